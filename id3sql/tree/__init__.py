@@ -1,0 +1,29 @@
+"""The key-value tree and what describes it: plain values, with no SQL."""
+
+from id3sql.tree.decision import Decision
+from id3sql.tree.features import NULL_CODE, Feature
+from id3sql.tree.nodes import MAX_DEPTH, Condition, Key, Node, Prediction, Relation
+from id3sql.tree.settings import Settings
+from id3sql.tree.training import Origin, Training
+from id3sql.tree.tree import Explanation, Place, Tree
+from id3sql.tree.values import Kind, Value
+
+__all__ = [
+    "MAX_DEPTH",
+    "NULL_CODE",
+    "Condition",
+    "Decision",
+    "Explanation",
+    "Feature",
+    "Key",
+    "Kind",
+    "Node",
+    "Origin",
+    "Place",
+    "Prediction",
+    "Relation",
+    "Settings",
+    "Training",
+    "Tree",
+    "Value",
+]

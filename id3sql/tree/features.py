@@ -1,0 +1,60 @@
+"""How a column's values map to small integer codes."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from id3sql.tree.nodes import Condition
+from id3sql.tree.values import Kind, Value
+
+NULL_CODE = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Feature:
+    """A column as a tree sees it: either categories (`values`) or bins (`edges`).
+
+    Code 0 is NULL. Categories, in sorted order, have the codes from 1, and the last code is any
+    other value. A bin's code is 1 plus the number of edges at or below the value.
+    """
+
+    name: str
+    kind: Kind
+    values: tuple[Value, ...] | None = None
+    edges: tuple[Value, ...] = ()
+    counts: tuple[int, ...] = ()
+    """Training rows with each code; empty where an imported model does not say."""
+
+    @property
+    def is_categorical(self) -> bool:
+        return self.values is not None
+
+    @property
+    def width(self) -> int:
+        """The number of codes."""
+        return len(self.edges if self.values is None else self.values) + 2
+
+    @property
+    def last_code(self) -> int:
+        """The code of the top bin, or of "any other value"."""
+        return self.width - 1
+
+    @property
+    def is_pooled(self) -> bool:
+        """Whether training met values beyond the listed ones."""
+        return self.is_categorical and bool(self.counts) and self.counts[-1] > 0
+
+    def condition(self, codes: Collection[int]) -> Condition:
+        """The condition that these codes stand for. Bins span from the lowest to the highest."""
+        null = NULL_CODE in codes
+        present = sorted(code for code in codes if code != NULL_CODE)
+        if self.values is not None:
+            values = tuple(self.values[code - 1] for code in present if code != self.last_code)
+            return Condition(values=values, null=null, other=self.last_code in codes)
+        if not present:
+            return Condition(values=(), null=null)
+        low, high = present[0], present[-1]
+        return Condition(
+            at_least=self.edges[low - 2] if low > 1 else None,
+            below=self.edges[high - 1] if high < self.last_code else None,
+            null=null,
+        )

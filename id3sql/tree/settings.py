@@ -1,0 +1,103 @@
+"""The options that decide which tree grows."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, Self
+
+from id3sql.errors import UsageError, did_you_mean
+from id3sql.tree.nodes import MAX_DEPTH
+from id3sql.tree.values import Value, to_json
+
+CRITERIA = ("gain", "gain-ratio", "gini")
+ON_UNSEEN = ("majority", "error")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """Stored with a model, so that it can be trained again. Labels and edges may be text."""
+
+    features: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    bins: Mapping[str, Sequence[Value]] = field(default_factory=dict)
+    classic: bool = False
+    criterion: str = "gain"
+    max_depth: int | None = None
+    max_leaves: int | None = None
+    min_samples_leaf: int = 1
+    min_gain: float | None = None
+    """Gain a row that a split must reach; by default 1e-6 with `classic`, else no bar."""
+    prune: bool = True
+    class_weight: Literal["balanced"] | Mapping[Value, float] | None = None
+    positive: Value | None = None
+    threshold: float | None = None
+    on_unseen: str = "majority"
+    holdout: float | None = None
+    holdout_by: str | None = None
+    cv: int | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("features", "exclude", "categorical"):
+            if isinstance(getattr(self, name), str):
+                raise UsageError(f"{name} takes a list of column names, not one string.")
+            object.__setattr__(self, name, tuple(getattr(self, name) or ()))
+        self._check_choice("criterion", CRITERIA)
+        self._check_choice("on_unseen", ON_UNSEEN)
+        self._check_whole("max_depth", 0, MAX_DEPTH)
+        self._check_whole("max_leaves", 1)
+        self._check_whole("min_samples_leaf", 1)
+        self._check_whole("cv", 2, 20)
+        self._check_share("holdout")
+        self._check_share("threshold")
+        if self.min_gain is not None and not 0 <= self.min_gain < math.inf:
+            raise UsageError(f"--min-gain must be 0 or more, not {self.min_gain}.")
+        if self.holdout_by is not None and self.holdout is None and self.cv is None:
+            raise UsageError("--holdout-by needs --holdout or --cv beside it.")
+        if both := sorted(set(self.categorical) & set(self.bins)):
+            raise UsageError(f"{both[0]!r} is in both --categorical and --bins. Keep one.")
+        if isinstance(self.class_weight, Mapping):
+            if not all(0 < weight < math.inf for weight in self.class_weight.values()):
+                raise UsageError("Every weight in --class-weight must be above 0.")
+        elif self.class_weight not in (None, "balanced"):
+            raise UsageError("--class-weight takes 'balanced' or LABEL=WEIGHT pairs.")
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Self:
+        """Settings from keyword arguments, or from what `to_dict` gave."""
+        names = [option.name for option in fields(cls)]
+        for name in options:
+            if name not in names:
+                raise UsageError(f"There is no option {name!r}. {did_you_mean(name, names)}")
+        return cls(**{name: value for name, value in options.items() if value is not None})
+
+    def to_dict(self) -> dict[str, Any]:
+        options = {option.name: getattr(self, option.name) for option in fields(self)}
+        for name in ("features", "exclude", "categorical"):
+            options[name] = list(options[name])
+        options["bins"] = {name: list(map(to_json, edges)) for name, edges in self.bins.items()}
+        options["positive"] = to_json(self.positive)
+        if isinstance(self.class_weight, Mapping):
+            options["class_weight"] = {
+                str(to_json(label)): weight for label, weight in self.class_weight.items()
+            }
+        return options
+
+    def _check_choice(self, name: str, choices: Sequence[str]) -> None:
+        if (value := getattr(self, name)) not in choices:
+            hint = did_you_mean(str(value), choices)
+            raise UsageError(f"{_flag(name)} cannot be {value!r}. {hint}")
+
+    def _check_whole(self, name: str, least: int, most: float = math.inf) -> None:
+        value = getattr(self, name)
+        if value is not None and not (isinstance(value, int) and least <= value <= most):
+            span = f"{least} or more" if most == math.inf else f"from {least} to {most}"
+            raise UsageError(f"{_flag(name)} must be a whole number, {span}, not {value!r}.")
+
+    def _check_share(self, name: str) -> None:
+        if (value := getattr(self, name)) is not None and not 0 < value < 1:
+            raise UsageError(f"{_flag(name)} must lie between 0 and 1, such as 0.2, not {value}.")
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")

@@ -1,0 +1,188 @@
+"""A whole tree, and its answers for rows held in Python."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from id3sql.tree.decision import Decision
+from id3sql.tree.features import Feature
+from id3sql.tree.nodes import Condition, Key, Node, Prediction, Relation
+from id3sql.tree.settings import Settings
+from id3sql.tree.training import Training
+from id3sql.tree.values import Kind, Value
+from id3sql.tree.walker import Row, Walker
+from id3sql.tree.words import merged, rule_words, value_words
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Place:
+    """A node where it stands in its tree, with the answer for a row that stops there."""
+
+    id: int
+    """The `node_id` of scores: nodes are numbered depth first, from 0 at the root."""
+    node: Node = field(repr=False)
+    parent: "Place | None" = field(repr=False)
+    relation: Relation | None = field(repr=False)
+    depth: int
+    label: Value
+    probabilities: tuple[float, ...]
+    confidence: float
+    children: list["Place"] = field(default_factory=list, repr=False)
+
+    @property
+    def rows(self) -> int:
+        return sum(self.node.counts)
+
+    @property
+    def path(self) -> list[tuple[str, Relation]]:
+        """The column and Relation of each step from the root to here."""
+        steps = []
+        place = self
+        while place.parent and place.relation and isinstance(place.parent.node, Key):
+            steps.append((place.parent.node.column, place.relation))
+            place = place.parent
+        return steps[::-1]
+
+    @property
+    def conditions(self) -> dict[str, Condition]:
+        """The path, merged to one condition a column."""
+        return merged(self.path)
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    """Why a row got its label."""
+
+    label: Value
+    probabilities: Mapping[Value, float]
+    node_id: int
+    path: list[tuple[str, Relation]] = field(repr=False)
+    rule: str
+    rows: int
+    """Training rows that the rule covers."""
+    unmatched: str | None
+    """The column whose value matched no Relation, if the row stopped short of a leaf."""
+
+    def __str__(self) -> str:
+        answer = f"{value_words(self.label)} ({self.probabilities[self.label]:.0%})"
+        stop = f"; no branch for this {self.unmatched}" if self.unmatched else ""
+        return f"{answer} because {self.rule} [{self.rows:,} training rows{stop}]"
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Tree:
+    """A trained model. Class counts and probabilities follow the order of `classes`."""
+
+    target: str
+    classes: tuple[Value, ...]
+    root: Node
+    features: Mapping[str, Feature]
+    """The columns that the tree tests, in table order."""
+    target_kind: Kind = Kind.TEXT
+    decision: Decision = field(default_factory=Decision)
+    settings: Settings = field(default_factory=Settings, compare=False)
+    training: Training = field(default_factory=Training, compare=False)
+
+    @cached_property
+    def places(self) -> tuple[Place, ...]:
+        """Every node, indexed by its id."""
+        places: list[Place] = []
+        pending: list[tuple[Node, Place | None, Relation | None]] = [(self.root, None, None)]
+        while pending:
+            node, parent, relation = pending.pop()
+            place = self._place(len(places), node, parent, relation)
+            places.append(place)
+            if parent is not None:
+                parent.children.append(place)
+            if isinstance(node, Key):
+                pending.extend((each.child, place, each) for each in reversed(node.relations))
+        return tuple(places)
+
+    @property
+    def rows(self) -> int:
+        return sum(self.root.counts)
+
+    @cached_property
+    def leaves(self) -> int:
+        return sum(isinstance(place.node, Prediction) for place in self.places)
+
+    @cached_property
+    def depth(self) -> int:
+        return max(place.depth for place in self.places)
+
+    @property
+    def positive(self) -> int | None:
+        """The index of the class that `p_positive` is about, if there is one."""
+        if self.decision.positive is not None:
+            return self.decision.positive
+        return 1 if len(self.classes) == 2 else None
+
+    def locate(self, row: Row) -> Place:
+        """The place at which a row stops."""
+        return self.places[self._walker.walk(row)]
+
+    def predict(self, row: Row) -> Value:
+        return self.locate(row).label
+
+    def predict_proba(self, row: Row) -> dict[Value, float]:
+        return dict(zip(self.classes, self.locate(row).probabilities, strict=True))
+
+    def predict_many(self, rows: Iterable[Row]) -> Iterator[Value]:
+        """The label of each row, one at a time."""
+        labels = [place.label for place in self.places]
+        return map(labels.__getitem__, map(self._walker.walk, rows))
+
+    def explain(self, row: Row) -> Explanation:
+        place = self.locate(row)
+        return Explanation(
+            label=place.label,
+            probabilities=dict(zip(self.classes, place.probabilities, strict=True)),
+            node_id=place.id,
+            path=place.path,
+            rule=rule_words(place.conditions),
+            rows=place.rows,
+            unmatched=place.node.column if isinstance(place.node, Key) else None,
+        )
+
+    def __repr__(self) -> str:
+        return f"<Tree for {self.target!r}: {self.leaves:,} leaves, depth {self.depth}>"
+
+    def __str__(self) -> str:
+        from id3sql.report.text import tree_text
+
+        return tree_text(self)
+
+    def _repr_svg_(self) -> str:
+        from id3sql.report.svg import notebook_svg
+
+        return notebook_svg(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle the fields alone; what is cached is built again."""
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+    @cached_property
+    def _walker(self) -> Walker:
+        return Walker(self.root, self.features, strict=self.settings.on_unseen == "error")
+
+    def _place(
+        self, number: int, node: Node, parent: Place | None, relation: Relation | None
+    ) -> Place:
+        probabilities = self.decision.probabilities(
+            node.counts, parent.probabilities if parent else None
+        )
+        if isinstance(node, Prediction):
+            chosen = self.classes.index(node.label)
+        else:
+            chosen = self.decision.choose(node.counts)
+        return Place(
+            id=number,
+            node=node,
+            parent=parent,
+            relation=relation,
+            depth=parent.depth + 1 if parent else 0,
+            label=self.classes[chosen],
+            probabilities=probabilities,
+            confidence=probabilities[chosen],
+        )
