@@ -1,0 +1,91 @@
+"""One suite for every engine: a test that takes `db` runs once on each."""
+
+import os
+import signal
+from contextlib import ExitStack, closing
+from functools import cache
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.servers.base import Unavailable
+from tests.servers.database import SQLiteDatabase, fresh_database
+from tests.servers.sources import given_url, throwaway_server, url_variable
+
+DEFAULT_ENGINES = ("sqlite", "mysql", "mariadb", "postgresql")
+ENGINES = (*DEFAULT_ENGINES, "trino")
+
+settings.register_profile(
+    "id3sql",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("id3sql")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "engines(*names): give `db` only these engines")
+    for name in ENGINES:
+        config.addinivalue_line("markers", f"{name}: runs on {name}")
+    # Unwind as on Ctrl-C, so that servers and databases are still cleaned up.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+def pytest_generate_tests(metafunc):
+    if "db" not in metafunc.fixturenames:
+        return
+    mark = metafunc.definition.get_closest_marker("engines")
+    names = mark.args if mark else DEFAULT_ENGINES
+    if unknown := set(names) - set(ENGINES):
+        raise ValueError(f"Unknown engines {sorted(unknown)}: choose among {ENGINES}")
+    if not given_url("trino"):
+        names = [name for name in names if name != "trino"]
+    no_trino = pytest.mark.skip(reason="needs a Trino cluster: run `make test-trino`")
+    engines = [pytest.param(name, marks=getattr(pytest.mark, name)) for name in names]
+    engines = engines or [pytest.param("trino", marks=[pytest.mark.trino, no_trino])]
+    metafunc.parametrize("db", engines, indirect=True)
+
+
+@pytest.fixture(scope="session")
+def server_url():
+    """Gives the URL of the run's server for an engine, starting it when first asked."""
+    with ExitStack() as servers:
+
+        @cache
+        def url_of(name):
+            advice = f" Or set {url_variable(name)}."
+            return given_url(name) or servers.enter_context(_server(name, (), advice)).url
+
+        yield url_of
+
+
+@pytest.fixture
+def db(request, server_url, tmp_path_factory):
+    """A fresh, empty database on each engine in turn."""
+    name = request.param
+    if name == "sqlite":
+        database = SQLiteDatabase(tmp_path_factory.mktemp("db") / "test.db")
+    else:
+        database = fresh_database(name, server_url(name))
+    with closing(database):
+        yield database
+
+
+@pytest.fixture
+def private_server():
+    """Starts servers of the test's own: `private_server("mysql", "--event-scheduler=OFF")`.
+
+    Each has `url`, `database()`, `execute(sql)`, `stop()`, `kill()`, `start()` and `restart()`.
+    """
+    with ExitStack() as servers:
+        yield lambda name="mysql", *options: servers.enter_context(_server(name, options))
+
+
+def _server(name, options, advice=""):
+    try:
+        return throwaway_server(name, options)
+    except Unavailable as reason:
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up(f"No {name} server: {reason}. Start Docker or install the server.{advice}")
