@@ -1,0 +1,120 @@
+"""An evaluation as plain text."""
+
+from collections.abc import Sequence
+
+from id3sql.report.columns import aligned
+from id3sql.report.labels import counted, percent
+from id3sql.scoring.metrics import Basis, Evaluation
+from id3sql.tree.words import value_words
+
+OPTIMISM = "A tree does better on rows that it learned from than it will on new ones."
+_WIDEST_MATRIX = 12
+_MOST_CONFUSIONS = 15
+_MOST_CLASSES = 50
+
+
+def evaluation_text(evaluation: Evaluation) -> str:
+    heading = [f"Measured on {evaluation.basis.words}: {counted(evaluation.rows, 'row')}"]
+    if evaluation.basis.is_optimistic:
+        heading.append(OPTIMISM)
+    if evaluation.basis is Basis.TRAINING:
+        heading.append("For a fair figure, train with --holdout 0.2 or --cv 5.")
+    if evaluation.rows_without_target:
+        rows = counted(evaluation.rows_without_target, "row")
+        heading.append(f"Left out: {rows} with a NULL target.")
+    blocks = [
+        "\n".join(heading),
+        aligned((), headline_figures(evaluation)),
+        _classes_text(evaluation),
+        _confusion_text(evaluation),
+        _lift_text(evaluation),
+    ]
+    return "\n\n".join(filter(None, blocks))
+
+
+def headline_figures(evaluation: Evaluation) -> list[tuple[str, str, str]]:
+    """The name, value and meaning of each figure that covers all classes."""
+    positive = value_words(evaluation.positive)
+    auc_meaning = "0.5 is chance, 1 is perfect"
+    if evaluation.auc is None:
+        auc_meaning = "needs rows of a class and rows outside it"
+    majority = value_words(evaluation.majority)
+    figures = [
+        ("accuracy", percent(evaluation.accuracy, 1), f"on {evaluation.basis.words}"),
+        ("baseline", percent(evaluation.baseline, 1), f"always guessing {majority}"),
+        ("balanced accuracy", percent(evaluation.balanced_accuracy, 1), "mean recall of classes"),
+        ("AUC", decimal(evaluation.auc), auc_meaning),
+        ("log-loss", decimal(evaluation.log_loss), "lower is better"),
+    ]
+    if evaluation.lift is not None:
+        figures.append(("lift", f"{evaluation.lift:.2f}x", f"for {positive}, in the top 10%"))
+    return figures
+
+
+def class_table(evaluation: Evaluation) -> tuple[Sequence[str], list[Sequence[str]]]:
+    """A header, and one row a class."""
+    return ("class", "precision", "recall", "F1", "AUC", "rows"), [
+        (
+            value_words(score.label),
+            *map(decimal, (score.precision, score.recall, score.f1, score.auc)),
+            f"{score.support:,}",
+        )
+        for score in evaluation.per_class
+    ]
+
+
+def lift_table(evaluation: Evaluation) -> tuple[Sequence[str], list[Sequence[str]]]:
+    """A header, and one row a decile."""
+    positive = value_words(evaluation.positive)
+    return ("decile", f"share {positive}", "lift", f"{positive} found so far"), [
+        (str(at), percent(decile.rate, 1), f"{decile.lift:.2f}x", percent(decile.captured, 1))
+        for at, decile in enumerate(evaluation.deciles, start=1)
+    ]
+
+
+def mistake_table(evaluation: Evaluation) -> tuple[Sequence[str], list[Sequence[str]]]:
+    """A header, and the commonest mistakes: what stands in for a matrix too wide to read."""
+    names = [value_words(label) for label in evaluation.labels]
+    mistakes = sorted(
+        (-count, actual, predicted)
+        for actual, row in enumerate(evaluation.confusion)
+        for predicted, count in enumerate(row)
+        if count and actual != predicted
+    )
+    return ("actual", "predicted", "rows"), [
+        (names[actual], names[predicted], f"{-count:,}")
+        for count, actual, predicted in mistakes[:_MOST_CONFUSIONS]
+    ]
+
+
+def decimal(figure: float | None) -> str:
+    return "-" if figure is None else f"{figure:.3f}"
+
+
+def _classes_text(evaluation: Evaluation) -> str:
+    header, rows = class_table(evaluation)
+    if len(rows) <= _MOST_CLASSES:
+        return aligned(header, rows)
+    largest = sorted(range(len(rows)), key=lambda at: -evaluation.per_class[at].support)
+    table = aligned(header, [rows[at] for at in largest[:_MOST_CLASSES]])
+    return f"The {_MOST_CLASSES} largest of {len(rows):,} classes (--json has all):\n{table}"
+
+
+def _confusion_text(evaluation: Evaluation) -> str:
+    if len(evaluation.labels) > _WIDEST_MATRIX:
+        header, rows = mistake_table(evaluation)
+        title = "The commonest mistakes (--json has the whole confusion matrix):"
+        return f"{title}\n{aligned(header, rows)}" if rows else ""
+    names = [value_words(label) for label in evaluation.labels]
+    matrix = [
+        (name, *(f"{count:,}" for count in row))
+        for name, row in zip(names, evaluation.confusion, strict=True)
+    ]
+    return "Confusion matrix:\n" + aligned(("actual \\ predicted", *names), matrix)
+
+
+def _lift_text(evaluation: Evaluation) -> str:
+    if not evaluation.deciles:
+        return ""
+    title = f"Rows in order of their probability of {value_words(evaluation.positive)}:"
+    return f"{title}\n{aligned(*lift_table(evaluation))}"

@@ -1,0 +1,80 @@
+"""The words on nodes and edges, which every format shares."""
+
+from dataclasses import dataclass
+
+from id3sql.tree import Key, Place, Tree
+from id3sql.tree.words import condition_words, printable, value_words
+
+_MOST_CLASSES = 3
+
+
+@dataclass(frozen=True, slots=True)
+class NodeLabel:
+    """What a node shows."""
+
+    title: str
+    """The column that a Key tests, or a leaf's answer."""
+    size: str
+    shares: tuple[str, ...]
+    """The commonest classes with their shares of the node's rows, then the rest together."""
+
+    @property
+    def mix(self) -> str:
+        return ", ".join(self.shares)
+
+    @property
+    def details(self) -> str:
+        return f"{self.size}: {self.mix}"
+
+
+def node_label(tree: Tree, place: Place) -> NodeLabel:
+    node, rows = place.node, place.rows
+    present = [at for at, count in enumerate(node.counts) if count]
+    present.sort(key=lambda at: -node.counts[at])
+    shown = present if len(present) <= _MOST_CLASSES + 1 else present[:_MOST_CLASSES]
+    shares = [f"{value_words(tree.classes[at])} {percent(node.counts[at] / rows)}" for at in shown]
+    if rest := present[len(shown) :]:
+        share = sum(node.counts[at] for at in rest) / rows
+        shares.append(f"{len(rest):,} others {percent(share)}")
+    return NodeLabel(
+        title=f"{printable(node.column)}?" if isinstance(node, Key) else value_words(node.label),
+        size=counted(rows, "row"),
+        shares=tuple(shares),
+    )
+
+
+def edge_label(place: Place, most_values: int | None = None) -> str:
+    """The condition that leads to a node from its parent."""
+    if place.parent and place.relation and isinstance(place.parent.node, Key):
+        return condition_words(place.parent.node.column, place.relation, most_values)
+    return "all rows"
+
+
+def cut_label(place: Place) -> str:
+    """What stands in for the part of a tree below a node, where that is not shown."""
+    leaves, pending = 0, [place]
+    while pending:
+        children = pending.pop().children
+        leaves += not children
+        pending.extend(children)
+    return f"{counted(leaves, 'leaf', 'leaves')} below"
+
+
+def shape_label(tree: Tree) -> str:
+    """Such as `14 rows, 5 leaves, depth 2`."""
+    leaves = counted(tree.leaves, "leaf", "leaves")
+    return f"{counted(tree.rows, 'row')}, {leaves}, depth {tree.depth}"
+
+
+def counted(number: int, one: str, many: str | None = None) -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+def percent(share: float, digits: int = 0) -> str:
+    """A share that reads 0% or 100% only when it is exactly that."""
+    text, step = f"{share:.{digits}%}", 10**-digits / 100
+    if share > 0 and text == f"{0:.{digits}%}":
+        return f"<{step:.{digits}%}"
+    if share < 1 and text == f"{1:.{digits}%}":
+        return f">{1 - step:.{digits}%}"
+    return text

@@ -1,0 +1,126 @@
+"""What a user needs to know after training."""
+
+import shlex
+from textwrap import indent
+from typing import Any
+
+from id3sql.report.columns import aligned
+from id3sql.report.evaluation import decimal
+from id3sql.report.evidence import majority, stored_evaluations, training_accuracy
+from id3sql.report.importance import importances
+from id3sql.report.labels import counted, percent, shape_label
+from id3sql.report.text import tree_text
+from id3sql.scoring.metrics import Basis
+from id3sql.tree import Tree
+from id3sql.tree.values import to_json
+from id3sql.tree.words import printable, value_words
+
+_TOP_LINES = 20
+_MOST_COLUMNS = 10
+_BAR_WIDTH = 24
+
+
+def summary_text(tree: Tree) -> str:
+    blocks = [
+        f"Tree for {printable(tree.target)}: {shape_label(tree)}",
+        _top_text(tree),
+        _importance_text(tree),
+        _accuracy_text(tree),
+        "\n".join(f"Warning: {warning}" for warning in giveaway_warnings(tree)),
+        _left_out_text(tree),
+        "\n".join(f"Note: {note}" for note in training_notes(tree)),
+    ]
+    return "\n\n".join(filter(None, blocks))
+
+
+def summary_document(tree: Tree) -> dict[str, Any]:
+    """The summary as strict JSON."""
+    training = tree.training
+    return {
+        "target": tree.target,
+        "classes": [to_json(label) for label in tree.classes],
+        "class_counts": list(tree.root.counts),
+        "rows": tree.rows,
+        "rows_without_target": training.rows_without_target,
+        "leaves": tree.leaves,
+        "depth": tree.depth,
+        "queries": training.queries,
+        "seconds": training.seconds,
+        "counting_path": training.counting_path,
+        "importances": importances(tree),
+        "majority": to_json(majority(tree)),
+        "baseline": _baseline(tree),
+        "training_accuracy": training_accuracy(tree),
+        "evaluations": [evaluation.to_dict() for evaluation in stored_evaluations(tree)],
+        "giveaways": list(training.giveaways),
+        "left_out": dict(training.left_out),
+        "notes": list(training.notes),
+    }
+
+
+def giveaway_warnings(tree: Tree) -> list[str]:
+    return [
+        f"{printable(column)} alone all but gives away {printable(tree.target)}. If it is only"
+        f" known once the outcome is, train again with --exclude {shlex.quote(printable(column))}."
+        for column in tree.training.giveaways
+    ]
+
+
+def training_notes(tree: Tree) -> list[str]:
+    notes = [printable(note) for note in tree.training.notes]
+    if missing := tree.training.rows_without_target:
+        rows = counted(missing, "row")
+        notes.insert(0, f"Training left out {rows} where {printable(tree.target)} is NULL.")
+    return notes
+
+
+def _baseline(tree: Tree) -> float:
+    return max(tree.root.counts) / tree.rows
+
+
+def _top_text(tree: Tree) -> str:
+    """As many whole levels as fit; a root with too many branches shows its first ones."""
+    depths = sorted(place.depth for place in tree.places)
+    depth = max(1, depths[_TOP_LINES] - 1) if len(depths) > _TOP_LINES else None
+    lines = tree_text(tree, depth, most_values=4).split("\n")
+    if len(lines) > _TOP_LINES:
+        lines[_TOP_LINES - 1 :] = [f"└─ … {len(lines) - _TOP_LINES + 1:,} more branches"]
+    return "\n".join(lines)
+
+
+def _importance_text(tree: Tree) -> str:
+    shares = list(importances(tree).items())
+    if not shares:
+        return ""
+    rows = [(name, percent(share), "█" * round(share * _BAR_WIDTH)) for name, share in shares]
+    if len(rows) > _MOST_COLUMNS + 1:
+        rest = [share for _, share in shares[_MOST_COLUMNS:]]
+        rows[_MOST_COLUMNS:] = [(f"{len(rest):,} others", percent(sum(rest)), "")]
+    return "Column importance:\n" + indent(aligned((), rows), "  ")
+
+
+def _accuracy_text(tree: Tree) -> str:
+    guess = f"always guessing {value_words(majority(tree))}"
+    rows = [
+        (
+            f"on {Basis.TRAINING.words}",
+            percent(training_accuracy(tree), 1),
+            f"baseline {percent(_baseline(tree), 1)}, {guess}",
+        )
+    ]
+    for evaluation in stored_evaluations(tree):
+        details = [f"baseline {percent(evaluation.baseline, 1)}"]
+        if evaluation.auc is not None:
+            details.append(f"AUC {decimal(evaluation.auc)}")
+        details.append(counted(evaluation.rows, "row"))
+        accuracy = percent(evaluation.accuracy, 1)
+        rows.append((f"on {evaluation.basis.words}", accuracy, ", ".join(details)))
+    text = aligned((), rows)
+    if len(rows) == 1:
+        text += "\nTraining rows flatter a tree. For a fair figure, add --holdout 0.2 or --cv 5."
+    return "Accuracy:\n" + indent(text, "  ")
+
+
+def _left_out_text(tree: Tree) -> str:
+    left_out = tree.training.left_out
+    return "Columns left out:\n" + indent(aligned((), left_out.items()), "  ") if left_out else ""

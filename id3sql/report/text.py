@@ -1,0 +1,85 @@
+"""A tree as plain text: its outline, its rules, its gains and one row's path."""
+
+from collections.abc import Iterator
+from textwrap import indent
+
+from id3sql.report.columns import aligned
+from id3sql.report.importance import entropy
+from id3sql.report.labels import counted, cut_label, edge_label, node_label, percent
+from id3sql.tree import Explanation, Key, Place, Tree
+from id3sql.tree.words import condition_words, merged, printable, rule_words, value_words
+
+_MOST_PROBABILITIES = 8
+
+
+def tree_text(tree: Tree, max_depth: int | None = None, *, most_values: int | None = None) -> str:
+    """One line a node, down to `max_depth`, with up to `most_values` values in a condition."""
+
+    def lines(place: Place, branch: str, margin: str) -> Iterator[str]:
+        label = node_label(tree, place)
+        words = edge_label(place, most_values) if place.parent else printable(tree.target)
+        is_cut = bool(place.children) and max_depth is not None and place.depth >= max_depth
+        answer = "" if place.children else f" → {label.title}"
+        cut = f" … {cut_label(place)}" if is_cut else ""
+        yield f"{branch}{words}{answer}  [{label.details}]{cut}"
+        for child in () if is_cut else place.children:
+            fork, rail = ("└─ ", "   ") if child is place.children[-1] else ("├─ ", "│  ")
+            yield from lines(child, margin + fork, margin + rail)
+
+    return "\n".join(lines(tree.places[0], "", ""))
+
+
+def rules_text(tree: Tree) -> str:
+    """One line a leaf, in the tree's order."""
+    lines = []
+    for place in tree.places:
+        if not place.children:
+            label = node_label(tree, place)
+            lines.append(
+                f"IF {rule_words(place.conditions)} THEN {printable(tree.target)} = {label.title}"
+                f"  [node {place.id}, {label.details}]"
+            )
+    return "\n".join(lines)
+
+
+def gains_text(tree: Tree) -> str:
+    """Each node's entropy, and what each candidate column would gain there."""
+    blocks = []
+    for place in tree.places:
+        node, label = place.node, node_label(tree, place)
+        chosen = node.column if isinstance(node, Key) else None
+        outcome = f"leaf {label.title}" if chosen is None else f"split on {printable(chosen)}"
+        block = [
+            f"node {place.id}: {rule_words(place.conditions, most_values=6)}",
+            f"  {label.details}; entropy {entropy(node.counts):.3f} bits; {outcome}",
+        ]
+        if node.gains:
+            ranked = sorted(node.gains.items(), key=lambda item: -round(item[1], 9))
+            rows = [
+                (column, f"{gain:z.3f}", "← chosen" if column == chosen else "")
+                for column, gain in ranked
+            ]
+            block.append(indent(aligned(("column", "gain", ""), rows), "    "))
+        blocks.append("\n".join(block))
+    return "\n\n".join(blocks)
+
+
+def explanation_text(explanation: Explanation) -> str:
+    """The answer for one row, the rule behind it, and the likeliest classes."""
+    probabilities = explanation.probabilities
+    tests = [condition_words(*test, most_values=12) for test in merged(explanation.path).items()]
+    lines = [f"{value_words(explanation.label)} ({percent(probabilities[explanation.label])})"]
+    lines += [f"  {'    and' if at else 'because'} {test}" for at, test in enumerate(tests)]
+    rows = counted(explanation.rows, "training row")
+    lines.append(f"  The rule covers {rows} (node {explanation.node_id}).")
+    if explanation.unmatched is not None:
+        lines.append(
+            f"  The tree has no branch for this value of {printable(explanation.unmatched)},"
+            " so the answer comes from all of those rows."
+        )
+    ranked = sorted(probabilities.items(), key=lambda item: -item[1])
+    table = [(value_words(label), percent(share, 1)) for label, share in ranked]
+    if len(ranked) > _MOST_PROBABILITIES + 1:
+        rest = [share for _, share in ranked[_MOST_PROBABILITIES:]]
+        table[_MOST_PROBABILITIES:] = [(f"{len(rest):,} others", percent(sum(rest), 1))]
+    return "\n".join([*lines, "", aligned(("class", "probability"), table)])
