@@ -1,0 +1,95 @@
+"""From grown sprouts to Keys, Relations and Predictions."""
+
+from collections.abc import Mapping, Sequence
+
+from id3sql.learn.gains import Gains
+from id3sql.learn.sprout import Sprout
+from id3sql.learn.thresholds import Thresholds
+from id3sql.tree import NULL_CODE, Decision, Feature, Key, Node, Prediction, Relation, Value
+
+MOST_MERGED_RELATIONS = 12
+
+_Branch = tuple[tuple[int, ...], Sprout]
+
+
+class Assembler:
+    def __init__(
+        self,
+        features: Sequence[Feature],
+        classes: Sequence[Value],
+        decision: Decision,
+        *,
+        classic: bool,
+    ) -> None:
+        self._features = features
+        self._classes = classes
+        self._decision = decision
+        self._classic = classic
+        self._places = {feature.name: place for place, feature in enumerate(features)}
+        self._thresholds = [Thresholds(feature.edges) for feature in features]
+        self._used: set[int] = set()
+
+    def features_used(self) -> dict[str, Feature]:
+        """Those that the nodes made so far test, in table order."""
+        return {self._features[place].name: self._features[place] for place in sorted(self._used)}
+
+    def node(self, sprout: Sprout) -> Node:
+        gains: Mapping[str, float] = Gains(self._places, sprout.gains) if sprout.gains else {}
+        if not sprout.children:
+            label = self._classes[self._decision.choose(sprout.counts)]
+            return Prediction(label, sprout.counts, gains)
+        self._used.add(sprout.feature)
+        feature = self._features[sprout.feature]
+        children = _merged_children(sprout)
+        if feature.is_categorical or self._classic:
+            branches = [(child.codes, child) for child in children]
+        else:
+            branches = self._ranges(sprout.feature, children)
+        relations = []
+        for codes, child in branches:
+            test = feature.condition(codes)
+            relations.append(
+                Relation(
+                    values=test.values,
+                    at_least=test.at_least,
+                    below=test.below,
+                    null=test.null,
+                    other=test.other,
+                    child=self.node(child),
+                )
+            )
+        return Key(feature.name, sprout.counts, tuple(relations), gains)
+
+    def _ranges(self, feature: int, children: Sequence[Sprout]) -> list[_Branch]:
+        """Widen the children's bins until they meet, and cover every number between them."""
+        ranged = [child for child in children if child.codes != (NULL_CODE,)]
+        branches: list[_Branch] = []
+        low = 1
+        for child, following in zip(ranged, [*ranged[1:], None], strict=True):
+            high = self._features[feature].last_code
+            if following is not None:
+                high = self._thresholds[feature].between(child.codes[-1], _lowest_code(following))
+            null = (NULL_CODE,) if child.codes[0] == NULL_CODE else ()
+            branches.append(((*null, low, high), child))
+            low = high + 1
+        return branches + [(child.codes, child) for child in children[len(ranged) :]]
+
+
+def _merged_children(parent: Sprout) -> list[Sprout]:
+    """The children in reading order, with those that test the same column replaced by theirs."""
+    pending, children = list(parent.children), []
+    count = len(pending)
+    for child in pending:
+        extra = len(child.children) - 1
+        if extra > 0 and child.feature == parent.feature and count + extra <= MOST_MERGED_RELATIONS:
+            count += extra
+            pending.extend(child.children)
+        else:
+            children.append(child)
+    return sorted(children, key=_lowest_code)
+
+
+def _lowest_code(sprout: Sprout) -> int:
+    """NULL aside, which comes last where it stands alone."""
+    codes = sprout.codes
+    return codes[0] or (codes[1] if len(codes) > 1 else 2**31)

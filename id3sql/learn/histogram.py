@@ -1,0 +1,149 @@
+"""The counts of a batch of nodes, arranged for the search.
+
+A *cell* is one code of one feature at one node, with at least one row. An *entry* is one class of
+a cell. A *column* is all the cells of one feature at one node.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from id3sql.errors import Id3sqlError
+from id3sql.learn.counter import Counts, Integers, Layout
+from id3sql.learn.criteria import Criterion
+from id3sql.learn.runs import Floats, Runs
+
+_MOST_DENSE_CLASSES = 4
+
+
+def miscount_error() -> Id3sqlError:
+    return Id3sqlError(
+        "The counts do not add up, so the rows changed while they were being counted."
+        " Train again, on a table or a query that gives the same rows each time."
+    )
+
+
+class Histogram:
+    """Works entry by entry, so that absent classes cost nothing."""
+
+    def __init__(self, layout: Layout, counts: Counts, nodes: Integers, totals: Integers) -> None:
+        self.layout = layout
+        self.keys, self.rows = counts
+        self.totals = totals
+        """A row of class counts for each node."""
+        self.node_rows: Integers = totals.sum(axis=1)
+        cell_keys = self.keys // layout.classes
+        self.classes: Integers = self.keys - cell_keys * layout.classes
+        self.cells = Runs.of_equal(cell_keys)
+        self.cell_keys: Integers = cell_keys[self.cells.starts]
+        self.column_keys: Integers = (nodes[:, None] * layout.cells + layout.offsets).ravel()
+        bounds = np.append(self.cell_keys.searchsorted(self.column_keys), len(self.cell_keys))
+        self.columns = Runs(bounds[1:] - bounds[:-1])
+        self.node_of: Integers = np.arange(len(nodes)).repeat(len(layout.features))
+        """Each column's node, as an index into `totals`."""
+        if bounds[0] or not self.columns.lengths.all():
+            raise miscount_error()
+        if (self.columns.sums(self.cell_rows) != self.node_rows[self.node_of]).any():
+            raise miscount_error()
+
+    @cached_property
+    def cell_rows(self) -> Integers:
+        return self.cells.sums(self.rows)
+
+    def codes(self, cells: Integers, columns: Integers) -> Integers:
+        return self.cell_keys[cells] - self.column_keys[columns]
+
+    def entries(self, cells: Integers) -> tuple[Integers, Runs]:
+        runs = Runs(self.cells.lengths[cells])
+        return runs.counting_from(self.cells.starts[cells]), runs
+
+    def class_rows(self, cells: Integers, classes: Integers) -> Integers:
+        """The rows of one class in each cell."""
+        wanted = self.cell_keys[cells] * self.layout.classes + classes
+        found = np.minimum(self.keys.searchsorted(wanted), len(self.keys) - 1)
+        rows: Integers = self.rows[found] * (self.keys[found] == wanted)
+        return rows
+
+    def cell_impurities(self, criterion: Criterion) -> tuple[Floats, Floats]:
+        """Each cell's size and impurity."""
+        amounts = criterion.weigh(self.rows, self.classes)
+        sizes = self.cells.sums(amounts)
+        return sizes, criterion.impurity(sizes, self.cells.sums(criterion.term(amounts)))
+
+    def cut_impurities(
+        self, criterion: Criterion, cells: Integers, scans: Runs, nodes: Integers
+    ) -> tuple[Floats, Floats]:
+        """For a cut after each cell of each scan: the size before it, and both sides' impurity."""
+        entries, by_cell = self.entries(cells)
+        by_scan = Runs(scans.sums(by_cell.lengths))
+        classes, rows = self.classes[entries], self.rows[entries]
+        before, after = self._class_rows_around(classes, rows, by_scan)
+        before, after = criterion.weigh(before, classes), criterion.weigh(after, classes)
+        moved = criterion.weigh(rows, classes)
+
+        amounts = criterion.weigh(self.totals)
+        sizes = amounts.sum(axis=1)[nodes]
+        terms = criterion.term(amounts).sum(axis=1)[nodes]
+        bounds = np.abs(criterion.term(sizes)) + self.layout.classes
+
+        # An entry that crosses the cut changes only its own class's term on either side.
+        def change_in_terms(without: Floats) -> Floats:
+            change = criterion.term(without + moved) - criterion.term(without)
+            return scans.running_sums(by_cell.sums(change), bounds)
+
+        left = scans.running_sums(by_cell.sums(moved), sizes)
+        impurities = criterion.impurity(left, change_in_terms(before))
+        right_terms = scans.spread(terms) - change_in_terms(after)
+        impurities += criterion.impurity(np.maximum(scans.spread(sizes) - left, 0), right_terms)
+        return left, impurities
+
+    def _class_rows_around(
+        self, classes: Integers, rows: Integers, by_scan: Runs
+    ) -> tuple[Integers, Integers]:
+        """The rows of each entry's class that come before it in its scan, and after it."""
+        order = classes.astype(np.uint16).argsort(kind="stable")
+        scan_keys = by_scan.spread(np.arange(len(by_scan.lengths)) * self.layout.classes)
+        runs = Runs.of_equal((scan_keys + classes)[order])
+        ordered = rows[order]
+        sums = runs.sums(ordered)
+        through, total = np.empty_like(rows), np.empty_like(rows)
+        through[order] = runs.accumulate(ordered, sums)
+        total[order] = runs.spread(sums)
+        return through - rows, total - through
+
+
+class DenseHistogram(Histogram):
+    """Keeps every class of every cell, which is quicker where classes are few."""
+
+    @cached_property
+    def _table(self) -> Integers:
+        cells = len(self.cell_keys)
+        table = np.zeros(self.layout.classes * cells, dtype=np.int64)
+        table[self.classes * cells + self.cells.spread(np.arange(cells))] = self.rows
+        return table.reshape(self.layout.classes, cells)
+
+    @cached_property
+    def cell_rows(self) -> Integers:
+        rows: Integers = self._table.sum(axis=0)
+        return rows
+
+    def class_rows(self, cells: Integers, classes: Integers) -> Integers:
+        return self._table.take(classes * len(self.cell_keys) + cells)
+
+    def cut_impurities(
+        self, criterion: Criterion, cells: Integers, scans: Runs, nodes: Integers
+    ) -> tuple[Floats, Floats]:
+        totals = self.totals[nodes].T
+        sides = np.empty((self.layout.classes, 2, len(cells)), dtype=np.int64)
+        for (left, right), rows, total in zip(sides, self._table, totals, strict=True):
+            scans.accumulate(rows.take(cells, out=left, mode="clip"), total)
+            np.subtract(scans.spread(total), left, out=right)
+        amounts = sides if criterion.weights is None else sides * criterion.weights[:, None, None]
+        sizes = amounts.sum(axis=0)
+        impurities = criterion.impurity(sizes, criterion.term(amounts).sum(axis=0))
+        return sizes[0], impurities[0] + impurities[1]
+
+
+def histogram_of(layout: Layout, counts: Counts, nodes: Integers, totals: Integers) -> Histogram:
+    arrange = DenseHistogram if layout.classes <= _MOST_DENSE_CLASSES else Histogram
+    return arrange(layout, counts, nodes, totals)

@@ -1,0 +1,58 @@
+"""Many short sequences laid end to end in one array, so that one NumPy call serves them all."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from id3sql.learn.counter import Integers
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+
+
+class Runs:
+    """Where each sequence lies. None is empty. No result depends on a run's neighbours."""
+
+    __slots__ = ("lengths", "starts", "stops")
+
+    def __init__(self, lengths: Integers) -> None:
+        self.lengths = lengths
+        self.stops: Integers = lengths.cumsum()
+        self.starts: Integers = self.stops - lengths
+
+    @classmethod
+    def of_equal(cls, values: NDArray[Any]) -> Self:
+        """The runs of equal neighbours."""
+        is_bound = np.ones(len(values) + 1, dtype=bool)
+        np.not_equal(values[1:], values[:-1], out=is_bound[1:-1])
+        bounds = is_bound.nonzero()[0]
+        return cls(bounds[1:] - bounds[:-1])
+
+    def spread(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Each run's value at each of its places."""
+        return values.repeat(self.lengths)
+
+    def counting_from(self, firsts: Integers | int) -> Integers:
+        """first, first + 1, ... along each run."""
+        steps: Integers = self.spread(firsts - self.starts)
+        steps += np.arange(len(steps))
+        return steps
+
+    def sums(self, values: NDArray[Any]) -> NDArray[Any]:
+        return np.add.reduceat(values, self.starts)
+
+    def accumulate(self, values: Integers, sums: Integers) -> Integers:
+        """Turn whole numbers into running totals in place, given each run's sum."""
+        values[self.starts[1:]] -= sums[:-1]
+        return values.cumsum(out=values)
+
+    def running_sums(self, values: Floats, bounds: Floats) -> Floats:
+        """Running totals of numbers whose totals stay within `bounds`.
+
+        They are added in fixed point, where one run leaves no rounding error to the next.
+        """
+        scale = self.spread(2.0**60 / np.maximum(bounds, 1e-200))
+        fixed = (values * scale).astype(np.int64)
+        totals: Floats = self.accumulate(fixed, self.sums(fixed)) / scale
+        return totals
