@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from fractions import Fraction
 from itertools import pairwise
 
 ROC_POINTS = 300
@@ -68,18 +69,18 @@ class Ranking:
         if not self._positives:
             return ()
         rows = self._positives + self._negatives
-        found = [self._positives_in_top(rows * tenth / 10) for tenth in range(11)]
+        found = [self._positives_in_top(Fraction(rows * tenth, 10)) for tenth in range(11)]
         return tuple(
             Decile(
-                rate=min(1.0, (after - before) * 10 / rows),
-                lift=(after - before) * 10 / self._positives,
-                captured=after / self._positives,
+                rate=float((after - before) * 10 / rows),
+                lift=float((after - before) * 10 / self._positives),
+                captured=float(after / self._positives),
             )
             for before, after in pairwise(found)
         )
 
-    def _positives_in_top(self, rows: float) -> float:
+    def _positives_in_top(self, rows: Fraction) -> Fraction:
         for (x0, y0), (x1, y1) in pairwise(self._steps):
             if x1 + y1 > rows:
                 return y0 + (y1 - y0) * (rows - x0 - y0) / (x1 + y1 - x0 - y0)
-        return self._positives
+        return Fraction(self._positives)

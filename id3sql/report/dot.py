@@ -1,0 +1,63 @@
+"""A tree in Graphviz's DOT language."""
+
+from html import escape
+
+from id3sql.report.labels import edge_label, node_label, shape_label
+from id3sql.report.legend import Legend, tint
+from id3sql.report.lettering import shortened, wrapped
+from id3sql.tree import Place, Tree
+from id3sql.tree.words import printable
+
+_TABLE = '<table border="0" cellspacing="0" cellpadding="{padding}">{rows}</table>'
+_BAR_WIDTH = 100
+
+
+def tree_dot(tree: Tree) -> str:
+    legend = Legend(tree)
+    lines = [
+        "digraph tree {",
+        f"  graph [fontname=Helvetica, labelloc=t, ordering=out, label=<{_heading(tree, legend)}>]",
+        '  node [fontname=Helvetica, fontsize=11, shape=box, style="rounded,filled"]',
+        '  edge [fontname=Helvetica, fontsize=11, color="#8a94a2", arrowsize=0.6]',
+    ]
+    for place in tree.places:
+        colour = legend.colour(place.label)
+        fill, line = ("#ffffff", "#8a94a2") if place.children else (tint(colour), colour)
+        label = _node(tree, place, legend)
+        lines.append(f'  {place.id} [color="{line}", fillcolor="{fill}", label=<{label}>]')
+        if place.parent:
+            condition = _text(edge_label(place, 6))
+            lines.append(f"  {place.parent.id} -> {place.id} [label=<{condition}>]")
+    return "\n".join([*lines, "}"])
+
+
+def _heading(tree: Tree, legend: Legend) -> str:
+    entries = "".join(
+        f'<td bgcolor="{colour}" width="16"></td><td>{_text(shortened(name, 28))}</td>'
+        for name, colour in legend.entries
+    )
+    title = _text(f"Tree for {printable(tree.target)}")
+    key = _TABLE.format(padding=3, rows=f"<tr>{entries}</tr>")
+    return _stack(f"<b>{title}</b>", shape_label(tree), key)
+
+
+def _node(tree: Tree, place: Place, legend: Legend) -> str:
+    label = node_label(tree, place)
+    cells = "".join(
+        f'<td bgcolor="{colour}" width="{max(1, round(share * _BAR_WIDTH))}" height="8"></td>'
+        for colour, share in legend.segments(place.node.counts)
+    )
+    bar = _TABLE.format(padding=0, rows=f"<tr>{cells}</tr>")
+    mix = ", ".join(shortened(share, 32) for share in label.shares)
+    return _stack(f"<b>{_text(label.title)}</b>", bar, label.size, _text(mix))
+
+
+def _stack(*cells: str) -> str:
+    return _TABLE.format(padding=2, rows="".join(f"<tr><td>{cell}</td></tr>" for cell in cells))
+
+
+def _text(text: str) -> str:
+    """Graphviz reads backslash escapes such as \\N even inside its HTML-like labels."""
+    lines = (escape(line, quote=False).replace("\\", "\\\\") for line in wrapped(text, 180, 11))
+    # It also drops a closing bracket that stands alone, unless that is written as an entity.
+    return "<br/>".join(lines).replace("]", "&#93;")

@@ -1,0 +1,71 @@
+"""A tree as one self-contained web page."""
+
+import base64
+import hashlib
+from importlib.resources import files
+from typing import Any
+
+from id3sql.report import evaluation as tables
+from id3sql.report.evidence import stored_evaluations, training_evaluation
+from id3sql.report.importance import importances
+from id3sql.report.labels import counted, percent, shape_label
+from id3sql.report.legend import Legend
+from id3sql.report.page_data import page_data
+from id3sql.report.summary import giveaway_warnings, training_notes
+from id3sql.scoring.metrics import Evaluation
+from id3sql.tree import Tree
+from id3sql.tree.words import printable, value_words
+
+_SCRIPTS = ("model.js", "codes.js", "outline.js", "rules.js", "form.js", "page.js")
+
+
+def tree_html(tree: Tree, *, title: str, evaluation: Evaluation | None = None) -> str:
+    """The page. Without `evaluation` it has the tree's stored one, else its training figures."""
+    import jinja2
+
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    environment.filters.update(
+        counted=counted, percent=percent, printable=printable, words=value_words
+    )
+    legend = Legend(tree)
+    script = "\n".join(['"use strict";', *map(_asset, _SCRIPTS)])
+    return environment.from_string(_asset("page.jinja")).render(
+        title=title,
+        tree=tree,
+        shape=shape_label(tree),
+        legend=legend.entries,
+        warnings=giveaway_warnings(tree),
+        notes=training_notes(tree),
+        importances=importances(tree),
+        **_evaluation_context(evaluation or _own_evaluation(tree)),
+        data=page_data(tree, legend),
+        style=_asset("page.css"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _own_evaluation(tree: Tree) -> Evaluation:
+    fair = (each for each in stored_evaluations(tree) if not each.basis.is_optimistic)
+    return next(fair, None) or training_evaluation(tree)
+
+
+def _evaluation_context(evaluation: Evaluation) -> dict[str, Any]:
+    fits = len(evaluation.labels) <= tables.WIDEST_MATRIX
+    positive = evaluation.positive
+    return {
+        "evaluation": evaluation,
+        "optimism": tables.OPTIMISM if evaluation.basis.is_optimistic else None,
+        "figures": tables.headline_figures(evaluation),
+        "classes": tables.class_table(evaluation),
+        "lift": tables.lift_table(evaluation),
+        "mistakes": None if fits else tables.mistake_table(evaluation),
+        "roc_auc": tables.decimal(None if positive is None else evaluation.score(positive).auc),
+    }
+
+
+def _asset(name: str) -> str:
+    return files("id3sql.report").joinpath(name).read_text(encoding="utf-8")

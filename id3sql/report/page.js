@@ -1,0 +1,5 @@
+// Start the page.
+
+const outline = new Outline();
+new Rules(outline);
+new RowForm(outline);
