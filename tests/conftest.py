@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, settings
 from tests.servers.base import Unavailable
 from tests.servers.database import SQLiteDatabase, fresh_database
 from tests.servers.sources import given_url, throwaway_server, url_variable
+from tests.servers.trino_database import TrinoDatabase
 
 DEFAULT_ENGINES = ("sqlite", "mysql", "mariadb", "postgresql")
 ENGINES = (*DEFAULT_ENGINES, "trino")
@@ -67,6 +68,8 @@ def db(request, server_url, tmp_path_factory):
     name = request.param
     if name == "sqlite":
         database = SQLiteDatabase(tmp_path_factory.mktemp("db") / "test.db")
+    elif name == "trino":
+        database = TrinoDatabase(given_url(name), tmp_path_factory.mktemp("db") / "store.db")
     else:
         database = fresh_database(name, server_url(name))
     with closing(database):

@@ -40,7 +40,8 @@ class ContainerServer(Server):
         image, port, password_variable = IMAGES[self.name]
         container = DockerContainer(image).with_command(self.options)
         container.with_env(password_variable, self._password)
-        container.with_bind_ports(port, (HOST, self.port))
+        # with_bind_ports takes no address, and Docker's default is every interface.
+        container.ports[f"{port}/tcp"] = (HOST, self.port)
         self._container = self._cleanup.enter_context(container).get_wrapped_container()
 
     def _launch(self):

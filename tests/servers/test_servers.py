@@ -1,6 +1,9 @@
 """The other tests rely on these properties of the fixtures."""
 
+import math
 from contextlib import closing
+from datetime import date, datetime
+from decimal import Decimal
 
 import pytest
 import sqlalchemy as sa
@@ -17,6 +20,7 @@ def test_the_engine_is_the_one_named(db):
     assert sa.inspect(db.engine).get_table_names() == []
 
 
+@pytest.mark.engines("sqlite", *SERVERS, "trino")
 def test_odd_names_and_values_arrive_unchanged(db):
     name = 'a% :b `"'
     db.create("t", {"other": sa.Integer}, [(1,)])
@@ -27,6 +31,7 @@ def test_odd_names_and_values_arrive_unchanged(db):
     assert db.rows("SELECT COUNT(*) FROM t") == [(2,)]
 
 
+@pytest.mark.engines("sqlite", *SERVERS, "trino")
 def test_csv_columns_are_typed(db, tmp_path):
     path = tmp_path / "rows.csv"
     path.write_text("n,x,word\n1,1.5,nan\n,2,\n")
@@ -70,3 +75,37 @@ def test_a_private_server_keeps_its_options_and_data_over_a_crash(private_server
         db.rows("SELECT 1")
     server.restart()
     assert db.rows("SELECT id, @@event_scheduler FROM t") == [(1, "ON")]
+
+
+@pytest.mark.engines("trino")
+def test_trino_has_two_workers_and_a_catalog_that_can_publish(db):
+    assert db.rows("SELECT COUNT(*) FROM system.runtime.nodes WHERE NOT coordinator") == [(2,)]
+    assert db.rows("SELECT COUNT(*) FROM tpch.tiny.orders") == [(15000,)]
+    db.create("t", {"id": sa.Integer, "word": sa.Text}, [(1, "old"), (2, "gone")])
+    db.execute(
+        "MERGE INTO t USING (VALUES (1, 'new'), (2, NULL), (3, 'added')) AS s (id, word)"
+        " ON t.id = s.id WHEN MATCHED AND s.word IS NULL THEN DELETE"
+        " WHEN MATCHED THEN UPDATE SET word = s.word"
+        " WHEN NOT MATCHED THEN INSERT VALUES (s.id, s.word)"
+    )
+    db.execute("COMMENT ON TABLE t IS 'scores'")
+    db.execute("ALTER TABLE t RENAME TO u")
+    assert db.rows("SELECT * FROM u ORDER BY id") == [(1, "new"), (3, "added")]
+    assert sa.inspect(db.engine).get_table_comment("u") == {"text": "scores"}
+
+
+@pytest.mark.engines("trino")
+def test_values_of_every_type_reach_trino_unchanged(db):
+    values = {
+        "BOOLEAN": True,
+        "BIGINT": 2**63 - 1,
+        "DOUBLE": -math.inf,
+        "DECIMAL(20, 10)": Decimal("1E-9"),
+        "DATE": date(2024, 2, 29),
+        "TIMESTAMP(6)": datetime(2024, 2, 29, 1, 2, 3, 4),
+        "VARCHAR": "don't \\ ? \n",
+        "VARBINARY": b"\x00\xff",
+    }
+    rows = [tuple(values.values()), (None,) * len(values)]
+    db.create("t", {f"c{index}": kind for index, kind in enumerate(values)}, rows)
+    assert db.rows("SELECT * FROM t ORDER BY c0") == rows
