@@ -1,0 +1,39 @@
+# Each target installs what it needs into .venv. ARGS goes to the tool: make test ARGS="-m mysql"
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/.installed
+
+.PHONY: demo test test-trino lint benchmark
+
+demo: $(INSTALLED)
+	$(BIN)/id3sql demo $(ARGS)
+
+# Each worker may start its own three servers, hence the cap.
+test: $(INSTALLED)-test
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 $(ARGS)
+
+test-trino: $(INSTALLED)-test
+	$(BIN)/python -m tests.servers.trino $(BIN)/pytest -m trino $(ARGS)
+
+# mypy follows imports into the optional drivers, which come with the test extra.
+lint: $(INSTALLED)-lint $(INSTALLED)-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: $(INSTALLED)-benchmark
+	$(BIN)/python -m benchmarks $(ARGS)
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("id3sql needs Python 3.11 or later: make PYTHON=/path/to/python")'
+	$(PYTHON) -m venv $(VENV)
+
+$(INSTALLED): pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+$(INSTALLED)-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	@touch $@
