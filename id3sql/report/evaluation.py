@@ -8,7 +8,7 @@ from id3sql.scoring.metrics import Basis, Evaluation
 from id3sql.tree.words import value_words
 
 OPTIMISM = "A tree does better on rows that it learned from than it will on new ones."
-WIDEST_MATRIX = 12
+READABLE_MATRIX = 12
 _MOST_CONFUSIONS = 15
 _MOST_CLASSES = 50
 
@@ -101,7 +101,7 @@ def _classes_text(evaluation: Evaluation) -> str:
 
 
 def _confusion_text(evaluation: Evaluation) -> str:
-    if len(evaluation.labels) > WIDEST_MATRIX:
+    if len(evaluation.labels) > READABLE_MATRIX:
         header, rows = mistake_table(evaluation)
         title = "The commonest mistakes (--json has the whole confusion matrix):"
         return f"{title}\n{aligned(header, rows)}" if rows else ""

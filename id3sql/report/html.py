@@ -16,6 +16,7 @@ from id3sql.scoring.metrics import Evaluation
 from id3sql.tree import Tree
 from id3sql.tree.words import printable, value_words
 
+_WIDEST_MATRIX = 40
 _SCRIPTS = ("model.js", "codes.js", "outline.js", "rules.js", "form.js", "page.js")
 
 
@@ -40,7 +41,7 @@ def tree_html(tree: Tree, *, title: str, evaluation: Evaluation | None = None) -
         warnings=giveaway_warnings(tree),
         notes=training_notes(tree),
         importances=importances(tree),
-        **_evaluation_context(evaluation or _own_evaluation(tree)),
+        **_evaluation_context(evaluation or _own_evaluation(tree), legend),
         data=page_data(tree, legend),
         style=_asset("page.css"),
         script=script,
@@ -53,17 +54,25 @@ def _own_evaluation(tree: Tree) -> Evaluation:
     return next(fair, None) or training_evaluation(tree)
 
 
-def _evaluation_context(evaluation: Evaluation) -> dict[str, Any]:
-    fits = len(evaluation.labels) <= tables.WIDEST_MATRIX
-    positive = evaluation.positive
+def _evaluation_context(evaluation: Evaluation, legend: Legend) -> dict[str, Any]:
+    labels = len(evaluation.labels)
     return {
         "evaluation": evaluation,
         "optimism": tables.OPTIMISM if evaluation.basis.is_optimistic else None,
         "figures": tables.headline_figures(evaluation),
         "classes": tables.class_table(evaluation),
         "lift": tables.lift_table(evaluation),
-        "mistakes": None if fits else tables.mistake_table(evaluation),
-        "roc_auc": tables.decimal(None if positive is None else evaluation.score(positive).auc),
+        "has_matrix": labels <= _WIDEST_MATRIX,
+        "mistakes": tables.mistake_table(evaluation) if labels > tables.READABLE_MATRIX else None,
+        "curves": [
+            (
+                value_words(label),
+                legend.colour(label),
+                tables.decimal(evaluation.score(label).auc),
+                curve,
+            )
+            for label, curve in evaluation.roc.items()
+        ],
     }
 
 

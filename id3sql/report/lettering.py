@@ -3,12 +3,15 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 _NARROW = frozenset(" !\"'(),-./:;I[\\]fijlrt|")
 _WIDE = frozenset("#%&+<=>@MW^mw~…")
+_WORD = re.compile(r"(?:(?:[<>=]=?|in|or) )?[^ ]+ *")  # an operator stays with what follows it
 _LONGEST = 200
 
 
+@lru_cache(maxsize=4096)
 def text_width(text: str, size: float) -> float:
     """Pixels that the text stays within, in any common sans-serif font."""
     return size * sum(map(_ems, text))
@@ -16,7 +19,7 @@ def text_width(text: str, size: float) -> float:
 
 def wrapped(text: str, width: float, size: float) -> list[str]:
     """Lines that fit the width. Long text loses its middle, since "or NULL" comes last."""
-    words = re.findall(r"[^ ]+ *", shortened(text, _LONGEST))
+    words = _WORD.findall(shortened(text, _LONGEST))
     pieces = [
         piece
         for word in words

@@ -85,9 +85,9 @@ class Outline {
   #moveTo(node) {
     this.#current = node;
     byId("selection").replaceChildren(
-      element("strong", "", `Node ${node.id} `),
+      element("strong", "", `Node ${node.id}: `),
       ruleChips(node, () => true),
-      ` ${counted(node.rows, "row")}: ${words[node.mix]}`,
+      ` [${counted(node.rows, "row")}: ${words[node.mix]}]`,
     );
     const view = this.#view;
     const top = this.#listed.indexOf(node) * ROW_HEIGHT;

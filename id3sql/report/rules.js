@@ -1,6 +1,6 @@
 // The table of rules, one a leaf, to sort and search.
 
-const RULES_A_PAGE = 50;
+const RULES_A_PAGE = 25;
 
 class Rules {
   #all = nodes.filter((node) => !node.children.length).map((node) => ({

@@ -15,7 +15,7 @@ from id3sql.tree.words import printable
 _INK, _FAINT, _LINE = "#1c2430", "#556070", "#a3adba"
 _SIZE, _TITLE_SIZE, _LEADING = 11, 13, 15
 _BOLD = 1.16  # how much wider bold text is
-_TEXT_WIDTH, _PADDING, _BAR = 150, 8, 8
+_TEXT_WIDTH, _PADDING, _BAR = 170, 8, 8
 _MARGIN, _GAP, _FORK = 20, 12, 30
 _NOTEBOOK_ENDS = 10
 

@@ -10,6 +10,7 @@ from id3sql.tree import Explanation, Key, Place, Tree
 from id3sql.tree.words import condition_words, merged, printable, rule_words, value_words
 
 _MOST_PROBABILITIES = 8
+_GAIN_NAMES = {"gain": "gain", "gain-ratio": "gain ratio", "gini": "Gini gain"}
 
 
 def tree_text(tree: Tree, max_depth: int | None = None, *, most_values: int | None = None) -> str:
@@ -44,6 +45,7 @@ def rules_text(tree: Tree) -> str:
 
 def gains_text(tree: Tree) -> str:
     """Each node's entropy, and what each candidate column would gain there."""
+    header = ("column", _GAIN_NAMES[tree.settings.criterion], "")
     blocks = []
     for place in tree.places:
         node, label = place.node, node_label(tree, place)
@@ -59,7 +61,7 @@ def gains_text(tree: Tree) -> str:
                 (column, f"{gain:z.3f}", "← chosen" if column == chosen else "")
                 for column, gain in ranked
             ]
-            block.append(indent(aligned(("column", "gain", ""), rows), "    "))
+            block.append(indent(aligned(header, rows), "    "))
         blocks.append("\n".join(block))
     return "\n\n".join(blocks)
 

@@ -10,10 +10,11 @@ from statistics import fmean
 from typing import Any, Self
 
 from id3sql.errors import Id3sqlError
-from id3sql.scoring.ranking import Decile, Ranking
+from id3sql.scoring.ranking import Curve, Decile, Ranking
 from id3sql.tree.values import Kind, Value, coerce, to_json
 
 MAX_UNKNOWN_LABELS = 1000
+_MOST_CURVES = 6
 _EPSILON = sys.float_info.epsilon  # log-loss clips probabilities here, as scikit-learn does
 
 
@@ -79,8 +80,8 @@ class Evaluation:
     """With two classes, the positive one's; else the mean over the labels that have rows."""
     log_loss: float
     class_aucs: tuple[float | None, ...] = field(repr=False)
-    roc: tuple[tuple[float, float], ...] = field(repr=False)
-    """The positive class's (false positive rate, true positive rate) points."""
+    roc: Mapping[Value, Curve] = field(repr=False)
+    """The positive class's curve or, with none, those of the commonest classes."""
     deciles: tuple[Decile, ...] = field(repr=False)
     rows_without_target: int = 0
 
@@ -128,7 +129,8 @@ class Evaluation:
         else:
             defined = [each for each in aucs if each is not None]
             auc = fmean(defined) if defined else None
-        ranked = Ranking(()) if positive is None else ranking(positive)
+        commonest = sorted(classes, key=lambda label: -sum(confusion[position[label]]))
+        drawn = sorted(commonest[:_MOST_CURVES]) if positive is None else [positive]
         return cls(
             basis=basis,
             labels=labels,
@@ -138,8 +140,8 @@ class Evaluation:
             auc=auc,
             log_loss=math.fsum(losses) / sum(size for _, size in sized),
             class_aucs=aucs,
-            roc=ranked.roc(),
-            deciles=ranked.deciles(),
+            roc={label: curve for label in drawn if (curve := ranking(label).roc())},
+            deciles=() if positive is None else ranking(positive).deciles(),
             rows_without_target=rows_without_target,
         )
 
@@ -207,7 +209,10 @@ class Evaluation:
             "labels": [to_json(label) for label in self.labels],
             "confusion": [list(row) for row in self.confusion],
             "deciles": [asdict(decile) for decile in self.deciles],
-            "roc": [list(point) for point in self.roc],
+            "roc": [
+                {"label": to_json(label), "points": [list(point) for point in curve]}
+                for label, curve in self.roc.items()
+            ],
         }
 
     @classmethod
@@ -240,7 +245,12 @@ class Evaluation:
             auc=_optional_share(document["auc"]),
             log_loss=_number(document["log_loss"], most=100),
             class_aucs=tuple(_optional_share(each["auc"]) for each in _list(document["per_class"])),
-            roc=tuple((_number(x), _number(y)) for x, y in _list(document["roc"])),
+            roc={
+                _label(each["label"], kind): tuple(
+                    (_number(x), _number(y)) for x, y in each["points"]
+                )
+                for each in _list(document["roc"])
+            },
             deciles=tuple(
                 Decile(_number(each["rate"]), _number(each["lift"], 11), _number(each["captured"]))
                 for each in _list(document["deciles"])
@@ -255,8 +265,8 @@ class Evaluation:
         _require(self.majority in self.labels, "'majority' is not among the labels")
         _require(self.positive in (None, *self.labels), "'positive' is not among the labels")
         _require(len(self.deciles) in (0, 10), "there must be ten deciles or none")
-        is_ranked = bool(self.roc or self.deciles)
-        _require(self.positive is not None or not is_ranked, "lift and ROC need a 'positive'")
+        _require(self.positive is not None or not self.deciles, "deciles need a 'positive'")
+        _require(self.roc.keys() <= set(self.labels), "a ROC curve is for none of the labels")
 
 
 def _labels(groups: Sequence[ScoredGroup], classes: Sequence[Value]) -> tuple[Value, ...]:

@@ -5,9 +5,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import pairwise
+from typing import TypeAlias
 
 ROC_POINTS = 300
 """No ROC curve has more points."""
+
+Curve: TypeAlias = tuple[tuple[float, float], ...]
+"""(false positive rate, true positive rate) points."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,8 +52,8 @@ class Ranking:
         doubled = sum((x1 - x0) * (y0 + y1) for (x0, y0), (x1, y1) in pairwise(self._steps))
         return doubled / (2 * self._positives * self._negatives)
 
-    def roc(self) -> tuple[tuple[float, float], ...]:
-        """(false positive rate, true positive rate) points, thinned evenly along the curve."""
+    def roc(self) -> Curve:
+        """The ROC curve, thinned evenly along its length."""
         if not (self._positives and self._negatives):
             return ()
         points = [(x / self._negatives, y / self._positives) for x, y in self._steps]
