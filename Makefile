@@ -23,7 +23,7 @@ lint: $(INSTALLED)-lint $(INSTALLED)-test
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmark: $(INSTALLED)-benchmark
+benchmark: $(INSTALLED)-benchmark $(INSTALLED)-asyncmy $(INSTALLED)-postgresql
 	$(BIN)/python -m benchmarks $(ARGS)
 
 $(BIN)/pip:

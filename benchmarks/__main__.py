@@ -1,0 +1,91 @@
+"""Times id3sql beside the usual alternatives, and prints Markdown tables.
+
+Side A is pandas.read_sql, one-hot coding and scikit-learn's entropy tree. Side B is connectorx
+and one LightGBM tree. With the default setting they are held to id3sql's number of leaves.
+"""
+
+import argparse
+import signal
+from contextlib import nullcontext
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from benchmarks.databases import default_urls, describe
+from benchmarks.report import hardware
+from benchmarks.suites import evaluation, importing, interfaces, scoring, training
+from benchmarks.suites.bench import Bench
+from benchmarks.workloads import ON_REQUEST, USUAL, workloads
+
+SUITES = {
+    "training": training,
+    "scoring": scoring,
+    "evaluation": evaluation,
+    "import": importing,
+    "interfaces": interfaces,
+}
+
+
+def parse_options():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+
+    def add_list(flag, choices, default):
+        text = f"any of {', '.join(choices)} (default: {' '.join(default)})"
+        parser.add_argument(
+            flag, nargs="+", choices=choices, default=default, metavar="NAME", help=text
+        )
+
+    parser.add_argument(
+        "--db",
+        action="extend",
+        nargs="+",
+        type=_absolute,
+        metavar="URL",
+        help="scratch databases, which keep the tables and models (default: SQLite and a"
+        " throwaway MySQL). The select-only side needs the right to create a user.",
+    )
+    add_list("--suites", list(SUITES), ["training"])
+    add_list("--workloads", USUAL + ON_REQUEST, USUAL)
+    add_list("--settings", list(training.SETTINGS), list(training.SETTINGS))
+    add_list("--sides", training.SIDES, training.SIDES)
+    parser.add_argument("--repeats", type=int, default=1, help="report the median of this many")
+    parser.add_argument("--scale", type=float, default=1, help="multiply the numbers of rows")
+    parser.add_argument(
+        "--function", type=int, choices=range(1, 11), default=7, help="Agrawal's (default: 7)"
+    )
+    parser.add_argument("--load-only", action="store_true", help="make the tables, time nothing")
+    options = parser.parse_args()
+    if options.repeats < 1 or options.scale <= 0:
+        parser.error("--repeats and --scale must be above 0")
+    if "default" in options.settings and not set(options.sides) & set(training.OURS):
+        parser.error("the default setting sizes the peers by id3sql: add that side")
+    return options
+
+
+def _absolute(url):
+    """The sides run in another folder, and connectorx takes only absolute paths."""
+    parts = sa.make_url(url)
+    is_file = parts.get_backend_name() == "sqlite"
+    return f"sqlite:///{Path(parts.database).resolve()}" if is_file else url
+
+
+def main():
+    options = parse_options()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    available = workloads(options.scale, options.function)
+    buffer_pool_gb = 6 if "agrawal-20m" in options.workloads else 2
+    print(f"# Benchmarks\n\n{hardware()} Median of {options.repeats}.\n")
+    with nullcontext(options.db) if options.db else default_urls(buffer_pool_gb) as urls:
+        for url in urls:
+            bench = Bench(url, available, options.repeats)
+            print(f"## {describe(url)}\n", flush=True)
+            if options.load_only:
+                for name in options.workloads:
+                    bench.loaded(name)
+            else:
+                for name in options.suites:
+                    SUITES[name].run(bench, options)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""What is compared with what. Each suite prints Markdown tables for one database."""
