@@ -12,7 +12,7 @@ from id3sql.learn.criteria import Criterion
 from id3sql.learn.decisions import decision_for
 from id3sql.learn.giveaways import find_giveaways
 from id3sql.learn.leaf_limit import LeafLimit
-from id3sql.learn.pruning import prune
+from id3sql.learn.pruning import end_trials, prune
 from id3sql.learn.splits import Splitter
 from id3sql.learn.sprout import Sprout
 from id3sql.tree import MAX_DEPTH, Feature, Settings, Training, Tree
@@ -37,6 +37,7 @@ def grow(
         splitter = Splitter(layout, criterion, settings, top.rows)
         if splitter.could_split(np.array([counts]))[0]:
             _grow_levels(Batch([top], root), Census(counter, layout), splitter, limit, settings)
+    end_trials(top)
     if settings.prune and not settings.classic:
         prune(top, criterion)
     if limit:
@@ -66,7 +67,7 @@ def _grow_levels(
     for depth in range(1, max(max_depth, 1) + 1):
         parents: list[Sprout] = []
         for batch in level:
-            splitter.split(*batch)
+            splitter.split(*batch, depth - 1)
             parents.extend(sprout for sprout in batch.sprouts if sprout.children)
             if depth < max_depth:
                 census.remember(batch)

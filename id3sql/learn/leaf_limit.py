@@ -27,7 +27,7 @@ class LeafLimit:
         It reaches a split only after all above it, so a split ranks as the weakest on its path.
         The others stay in the tree, but nothing grows under them.
         """
-        ranks = [min(each.worth, self._ceilings.get(each, math.inf)) for each in parents]
+        ranks = [min(each.split.worth, self._ceilings.get(each, math.inf)) for each in parents]
         self._ranks = sorted([*self._ranks, *ranks], reverse=True)[: self._most_splits + 1]
         bar = self._ranks[-1] if len(self._ranks) > self._most_splits else -math.inf
         if self._leaves <= 2:
@@ -50,7 +50,7 @@ class LeafLimit:
             if not sprout.children:
                 best[sprout] = np.array([float(right[sprout])])
                 continue
-            worths = best.pop(sprout.children[0]) + sprout.worth
+            worths = best.pop(sprout.children[0]) + sprout.split.worth
             shares[sprout] = []
             for child in sprout.children[1:]:
                 worths, share = _combine(worths, best.pop(child), self._leaves)

@@ -4,21 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from id3sql.learn import gains
+from id3sql.learn import evidence, gains
 from id3sql.learn.counter import Counts, Integers, Layout
 from id3sql.learn.criteria import INFORMATION, Criterion
 from id3sql.learn.histogram import Histogram, histogram_of, miscount_error
 from id3sql.learn.offers import NO_OFFER, TIE, Cuts, Offers, branch_a_value, two_way
 from id3sql.learn.runs import Flags, Floats, Runs
-from id3sql.learn.sprout import Sprout
+from id3sql.learn.sprout import Assessment, Sprout
 from id3sql.tree import Settings
 
 CLASSIC_MIN_GAIN = 1e-6
-LEAST_SCORE = 2.0
-SMALL_TABLE = 50
-"""Under this many rows, one branch a value competes with two-way splits."""
-MANY_VALUES = 32
-"""A column of more values than this is passed over where it has under two rows a value."""
 
 
 class Splitter:
@@ -29,7 +24,9 @@ class Splitter:
         self._criterion = criterion
         self._settings = settings
         self._categorical = np.array([each.is_categorical for each in layout.features], dtype=bool)
-        self._is_small_table = rows < SMALL_TABLE
+        self._is_small_table = rows < evidence.SMALL_TABLE
+        self._least_score = -np.inf if settings.classic else evidence.least_score(rows) + TIE
+        self._trial_levels = 0 if settings.classic else evidence.trial_levels(rows)
         default_min_gain = CLASSIC_MIN_GAIN if settings.classic else 0.0
         self._min_gain = default_min_gain if settings.min_gain is None else settings.min_gain
 
@@ -37,17 +34,19 @@ class Splitter:
         """Whether nodes with these class counts are worth counting."""
         rows = counts.sum(axis=1)
         could: Flags = (counts.max(axis=1) < rows) & (rows >= 2 * self._settings.min_samples_leaf)
-        if not self._settings.classic:
-            could &= INFORMATION.of_counts(counts)[1] > LEAST_SCORE
+        if self._least_score >= 2:  # any two rows that differ hold two bits
+            could &= INFORMATION.of_counts(counts)[1] > self._least_score
         return could
 
-    def split(self, sprouts: Sequence[Sprout], counts: Counts) -> None:
+    def split(self, sprouts: Sequence[Sprout], counts: Counts, depth: int) -> None:
         """`counts` are those of just these sprouts, which are in the order of their ids."""
         nodes = np.array([sprout.node for sprout in sprouts])
         totals = np.array([sprout.counts for sprout in sprouts])
         histogram = histogram_of(self._layout, counts, nodes, totals)
         offers, charges, cuts = self._offers(histogram)
-        shown, merits = self._merits(histogram, offers, charges)
+        scores = offers.bits - charges
+        bar = evidence.LEAST_TRIAL_SCORE if depth < self._trial_levels else self._least_score
+        shown, merits = self._merits(histogram, offers, scores, bar)
         for sprout, packed in zip(sprouts, gains.pack(shown), strict=True):
             sprout.gains = packed
 
@@ -57,16 +56,22 @@ class Splitter:
             return
         features = (merits >= best[:, None] - TIE).argmax(axis=1)[chosen]
         columns = chosen * len(self._layout.features) + features
+        totals = totals[chosen]
+        charges = charges[columns] + np.log2((shown[chosen] != NO_OFFER).sum(axis=1))
+        chance = evidence.chance_bits((totals > 0).sum(axis=1))
+        assessments = map(
+            Assessment,
+            (offers.gains[columns] * self._criterion.weigh(totals).sum(axis=1)).tolist(),
+            charges.tolist(),
+            (offers.bits[columns] - charges - chance).tolist(),
+            (scores[columns] <= self._least_score).tolist(),
+        )
         families = self._children(histogram, columns, self._categorical[features], cuts)
-        scores = offers.bits[columns] - charges[columns]
-        worths = offers.gains[columns] * self._criterion.weigh(totals[chosen]).sum(axis=1)
-        for index, feature, children, score, worth in zip(
-            chosen.tolist(), features.tolist(), families, scores.tolist(), worths.tolist(),
-            strict=True,
-        ):  # fmt: skip
+        for index, feature, children, assessment in zip(
+            chosen.tolist(), features.tolist(), families, assessments, strict=True
+        ):
             sprout = sprouts[index]
-            sprout.feature, sprout.children = feature, children
-            sprout.score, sprout.worth = score, worth
+            sprout.feature, sprout.children, sprout.split = feature, children, assessment
 
     def _offers(self, histogram: Histogram) -> tuple[Offers, Floats, Cuts | None]:
         """Each column's offer and its charge in bits. An offer with no cut has a branch a value."""
@@ -78,47 +83,46 @@ class Splitter:
             return offers, np.zeros(len(values)), None
 
         nodes = histogram.node_of
-        categorical = np.tile(self._categorical, len(histogram.totals))
-        offered &= ~(
-            categorical & (values > MANY_VALUES) & (histogram.node_rows[nodes] < 2 * values)
-        )
+        categorical = self._categorical[None].repeat(len(histogram.totals), axis=0).ravel()
+        most_values = np.maximum(histogram.node_rows // 2, evidence.MANY_VALUES)
+        offered &= ~categorical | (values <= most_values[nodes])
         offers, cuts = two_way(histogram, self._criterion, offered, categorical, least_rows)
-        subsets = np.exp2(np.clip(values - 1, 1, 60)) - 1
-        charges = np.log2(np.where(categorical, subsets, np.maximum(cuts.tried, 1)))
-        charges += categorical * np.maximum(values - 61, 0)
+        charges = evidence.two_way_charges(values, cuts.tried, categorical)
         if self._is_small_table:
-            offered &= categorical & (values > 2)
-            wide = branch_a_value(histogram, self._criterion, offered, least_rows)
-            wide_charges = (values - 2) * (np.count_nonzero(histogram.totals, axis=1)[nodes] - 1)
-            wins = (wide.gains != NO_OFFER) & (wide.bits - wide_charges > offers.bits - charges)
+            wide = branch_a_value(histogram, self._criterion, offered & categorical, least_rows)
+            classes = np.count_nonzero(histogram.totals, axis=1)[nodes]
+            wide_charges = evidence.branch_a_value_charges(values, classes)
+            wins = wide.gains > offers.gains + TIE
+            wins &= wide.bits - wide_charges > offers.bits - charges + TIE
             offers = Offers(*(np.where(wins, *pair) for pair in zip(wide, offers, strict=True)))
             charges = np.where(wins, wide_charges, charges)
             cuts.stops[wins] = cuts.firsts[wins]
         return offers, charges, cuts
 
     def _merits(
-        self, histogram: Histogram, offers: Offers, charges: Floats
+        self, histogram: Histogram, offers: Offers, scores: Floats, bar: float
     ) -> tuple[Floats, Floats]:
         """For each node and feature: the gain to show, and what the choice goes by."""
         shape = (len(histogram.totals), -1)
+        is_ratio = self._settings.criterion == "gain-ratio"
+        spreads = np.maximum(offers.spreads, TIE) if is_ratio else 1.0
         exists = offers.gains != NO_OFFER
-        shown = merits = offers.gains
-        allowed = exists
+        shown = np.where(exists, offers.gains / spreads, NO_OFFER)
+        allowed = (shown >= self._min_gain - TIE) & (scores > bar)
+        merits = offers.gains
         if not self._settings.classic:
-            allowed = exists & (offers.bits - charges > LEAST_SCORE + TIE)
-            # Whatever the criterion, a gain loses the share of its evidence that the charge takes.
-            merits = merits * (1 - charges / np.maximum(offers.bits, TIE))
-        if self._settings.criterion == "gain-ratio":
-            spreads = np.maximum(offers.spreads, TIE)
-            shown = np.where(exists, shown / spreads, NO_OFFER)
-            allowed = allowed & (shown >= self._min_gain - TIE)
+            # Whatever the criterion, a gain loses the share of its bits that the charge takes.
+            kept = merits * scores / np.maximum(offers.bits, TIE)
+            # A split under the bar ranks below all others.
+            faint = (scores - self._least_score) / histogram.node_rows[histogram.node_of]
+            merits = np.where(faint > 0, kept, faint)
+        if is_ratio:
             # As in C4.5, only gains of at least the average compete, or slivers would win.
-            sums = (merits * allowed).reshape(shape).sum(axis=1)
-            means = sums / np.maximum(allowed.reshape(shape).sum(axis=1), 1)
-            allowed &= merits >= means[histogram.node_of] - TIE
-            merits = merits / spreads
-        elif self._min_gain:
-            allowed = allowed & (shown >= self._min_gain - TIE)
+            rivals = (allowed & (merits >= 0)).reshape(shape)
+            means = (merits.reshape(shape) * rivals).sum(axis=1) / np.maximum(rivals.sum(axis=1), 1)
+            merits = np.where(
+                merits >= means[histogram.node_of] - TIE, merits / spreads, merits - 1
+            )
         return shown.reshape(shape), np.where(allowed, merits, -np.inf).reshape(shape)
 
     def _children(

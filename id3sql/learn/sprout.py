@@ -2,8 +2,25 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from id3sql.learn.counter import FINISHED
+
+
+class Assessment(NamedTuple):
+    """What is known for and against a split."""
+
+    worth: float
+    """The fall in impurity over all its rows."""
+    charge: float
+    """The bits that it takes to name it among all the splits of all columns."""
+    evidence: float
+    """The bits gained, less the charge and what chance would give."""
+    is_trial: bool
+    """Whether it is under the bar, and stays only if a sure split turns up below it."""
+
+
+_NO_SPLIT = Assessment(0.0, 0.0, 0.0, False)
 
 
 @dataclass(slots=True, eq=False)
@@ -22,10 +39,7 @@ class Sprout:
     """How many counts the node had, which no child can exceed."""
     feature: int = -1
     children: Sequence["Sprout"] = ()
-    score: float = 0.0
-    """The split's evidence in bits, less the charges for finding it."""
-    worth: float = 0.0
-    """The split's fall in impurity over all its rows."""
+    split: Assessment = _NO_SPLIT
 
     def walk(self) -> Iterator["Sprout"]:
         """This node and all below it, parents before children."""
