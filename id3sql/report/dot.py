@@ -8,7 +8,6 @@ from id3sql.report.lettering import shortened, wrapped
 from id3sql.tree import Place, Tree
 from id3sql.tree.words import printable
 
-_TABLE = '<table border="0" cellspacing="0" cellpadding="{padding}">{rows}</table>'
 _BAR_WIDTH = 100
 
 
@@ -16,7 +15,8 @@ def tree_dot(tree: Tree) -> str:
     legend = Legend(tree)
     lines = [
         "digraph tree {",
-        f"  graph [fontname=Helvetica, labelloc=t, ordering=out, label=<{_heading(tree, legend)}>]",
+        "  graph [fontname=Helvetica, labelloc=t, nodesep=0.4, ordering=out]",
+        f"  label=<{_heading(tree, legend)}>",
         '  node [fontname=Helvetica, fontsize=11, shape=box, style="rounded,filled"]',
         '  edge [fontname=Helvetica, fontsize=11, color="#8a94a2", arrowsize=0.6]',
     ]
@@ -37,27 +37,34 @@ def _heading(tree: Tree, legend: Legend) -> str:
         for name, colour in legend.entries
     )
     title = _text(f"Tree for {printable(tree.target)}")
-    key = _TABLE.format(padding=3, rows=f"<tr>{entries}</tr>")
+    key = _table(f"<tr>{entries}</tr>", 'cellpadding="5"')
     return _stack(f"<b>{title}</b>", shape_label(tree), key)
 
 
 def _node(tree: Tree, place: Place, legend: Legend) -> str:
     label = node_label(tree, place)
+    segments = legend.segments(place.node.counts)
+    widths = {colour: max(1, round(share * _BAR_WIDTH)) for colour, share in segments}
     cells = "".join(
-        f'<td bgcolor="{colour}" width="{max(1, round(share * _BAR_WIDTH))}" height="8"></td>'
-        for colour, share in legend.segments(place.node.counts)
+        f'<td bgcolor="{colour}" width="{width}" height="8"></td>'
+        for colour, width in widths.items()
     )
-    bar = _TABLE.format(padding=0, rows=f"<tr>{cells}</tr>")
+    # Graphviz would share spare width equally among the cells, which misdraws the shares.
+    size = f'fixedsize="true" width="{sum(widths.values())}" height="8"'
+    bar = _table(f"<tr>{cells}</tr>", f'cellpadding="0" {size}')
     mix = ", ".join(shortened(share, 32) for share in label.shares)
     return _stack(f"<b>{_text(label.title)}</b>", bar, label.size, _text(mix))
 
 
 def _stack(*cells: str) -> str:
-    return _TABLE.format(padding=2, rows="".join(f"<tr><td>{cell}</td></tr>" for cell in cells))
+    return _table("".join(f"<tr><td>{cell}</td></tr>" for cell in cells), 'cellpadding="2"')
+
+
+def _table(rows: str, attributes: str) -> str:
+    return f'<table border="0" cellspacing="0" {attributes}>{rows}</table>'
 
 
 def _text(text: str) -> str:
     """Graphviz reads backslash escapes such as \\N even inside its HTML-like labels."""
     lines = (escape(line, quote=False).replace("\\", "\\\\") for line in wrapped(text, 180, 11))
-    # It also drops a closing bracket that stands alone, unless that is written as an entity.
-    return "<br/>".join(lines).replace("]", "&#93;")
+    return "<br/>".join(lines)

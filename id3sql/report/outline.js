@@ -87,7 +87,7 @@ class Outline {
     byId("selection").replaceChildren(
       element("strong", "", `Node ${node.id}: `),
       ruleChips(node, () => true),
-      ` [${counted(node.rows, "row")}: ${words[node.mix]}]`,
+      element("span", "details", `${counted(node.rows, "row")}: ${words[node.mix]}`),
     );
     const view = this.#view;
     const top = this.#listed.indexOf(node) * ROW_HEIGHT;
