@@ -1,0 +1,40 @@
+"""The command line: parse, call the public API, print."""
+
+import io
+import json
+import sys
+
+import typer
+
+from id3sql.cli import reading, training
+from id3sql.cli.common import group, without_passwords
+from id3sql.errors import Id3sqlError
+
+app = group(
+    "Grow a decision tree inside your database, store it there and score rows there.\n\n"
+    "Try it: id3sql demo"
+)
+for commands in (training, reading):
+    app.add_typer(commands.app)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        sys.exit(app(prog_name="id3sql", args=sys.argv[1:] or ["--help"], standalone_mode=False))
+    except Id3sqlError as error:
+        _fail(str(error), error.exit_code)
+    except typer.TyperException as error:
+        _fail(f"{error.format_message()} See --help.", error.exit_code)
+    except OSError as error:
+        _fail(f"{error.filename or 'The system says'}: {error.strerror or error}.", 1)
+
+
+def _fail(message: str, exit_code: int) -> None:
+    message = without_passwords(message)
+    print(f"Error: {message}", file=sys.stderr)
+    if "--json" in sys.argv:
+        print(json.dumps({"error": message, "exit_code": exit_code}))
+    sys.exit(exit_code)

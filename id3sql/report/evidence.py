@@ -1,13 +1,7 @@
 """What a tree itself records about how good it is."""
 
 from id3sql.scoring.metrics import Basis, Evaluation, ScoredGroup
-from id3sql.tree import Tree, Value
-
-
-def majority(tree: Tree) -> Value:
-    """The commonest class among the training rows, whatever the weights or the threshold."""
-    counts = tree.root.counts
-    return tree.classes[counts.index(max(counts))]
+from id3sql.tree import Tree
 
 
 def stored_evaluations(tree: Tree) -> list[Evaluation]:
@@ -40,7 +34,7 @@ def training_evaluation(tree: Tree) -> Evaluation:
         groups,
         classes=tree.classes,
         positive=None if tree.positive is None else tree.classes[tree.positive],
-        majority=majority(tree),
+        majority=tree.majority,
         basis=Basis.TRAINING,
         rows_without_target=tree.training.rows_without_target,
     )

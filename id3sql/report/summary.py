@@ -6,7 +6,7 @@ from typing import Any
 
 from id3sql.report.columns import aligned
 from id3sql.report.evaluation import decimal
-from id3sql.report.evidence import majority, stored_evaluations, training_accuracy
+from id3sql.report.evidence import stored_evaluations, training_accuracy
 from id3sql.report.importance import importances
 from id3sql.report.labels import counted, percent, shape_label
 from id3sql.report.text import tree_text
@@ -48,7 +48,7 @@ def summary_document(tree: Tree) -> dict[str, Any]:
         "seconds": training.seconds,
         "counting_path": training.counting_path,
         "importances": importances(tree),
-        "majority": to_json(majority(tree)),
+        "majority": to_json(tree.majority),
         "baseline": _baseline(tree),
         "training_accuracy": training_accuracy(tree),
         "evaluations": [evaluation.to_dict() for evaluation in stored_evaluations(tree)],
@@ -100,7 +100,7 @@ def _importance_text(tree: Tree) -> str:
 
 
 def _accuracy_text(tree: Tree) -> str:
-    guess = f"always guessing {value_words(majority(tree))}"
+    guess = f"always guessing {value_words(tree.majority)}"
     rows = [
         (
             f"on {Basis.TRAINING.words}",

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from textwrap import indent
+from typing import Any
 
 from id3sql.report.columns import aligned
 from id3sql.report.importance import entropy
 from id3sql.report.labels import counted, cut_label, edge_label, node_label, percent
 from id3sql.tree import Explanation, Key, Place, Tree
+from id3sql.tree.values import to_json
 from id3sql.tree.words import condition_words, merged, printable, rule_words, value_words
 
 _MOST_PROBABILITIES = 8
@@ -64,6 +66,19 @@ def gains_text(tree: Tree) -> str:
             block.append(indent(aligned(header, rows), "    "))
         blocks.append("\n".join(block))
     return "\n\n".join(blocks)
+
+
+def explanation_document(explanation: Explanation) -> dict[str, Any]:
+    probabilities = explanation.probabilities
+    return {
+        "prediction": to_json(explanation.label),
+        "confidence": probabilities[explanation.label],
+        "probabilities": {str(to_json(label)): share for label, share in probabilities.items()},
+        "node_id": explanation.node_id,
+        "rule": explanation.rule,
+        "rows": explanation.rows,
+        "unmatched": explanation.unmatched,
+    }
 
 
 def explanation_text(explanation: Explanation) -> str:

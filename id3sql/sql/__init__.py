@@ -1,0 +1,1 @@
+"""Values, Relations and trees as SQL expressions. Nothing here runs a statement."""

@@ -112,6 +112,11 @@ class Tree:
         return max(place.depth for place in self.places)
 
     @property
+    def majority(self) -> Value:
+        """The commonest class in training: the guess to beat."""
+        return self.classes[self.root.counts.index(max(self.root.counts))]
+
+    @property
     def positive(self) -> int | None:
         """The index of the class that `p_positive` is about, if there is one."""
         if self.decision.positive is not None:

@@ -1,5 +1,6 @@
 """The kinds of value that a tree can test, and the one Python form of each."""
 
+import calendar
 import math
 import numbers
 import struct
@@ -12,6 +13,8 @@ from typing import Any, TypeAlias
 # Values of one column always compare with each other, which a union cannot express.
 Value: TypeAlias = Any
 """A str, int, float, Decimal, date or datetime, as the column's Kind decides."""
+
+SECONDS_A_DAY = 86_400
 
 MISSING_MARKS = frozenset({"", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null", "\\n"})
 """How people write "no value" in a column of numbers or dates, in lower case."""
@@ -78,11 +81,25 @@ def to_json(value: Value | None) -> str | int | float | None:
     return float(value)
 
 
+def to_seconds(moment: date) -> int:
+    """A date or a time as seconds since 1970."""
+    return calendar.timegm(moment.timetuple())
+
+
 def round_to_float32(number: float) -> float:
     """The single-precision number nearest to this one, widened again."""
     if abs(number) > 3.4028235e38:
         return math.copysign(math.inf, number)
     return float(struct.unpack("f", struct.pack("f", number))[0])
+
+
+def float32_bound(edge: float) -> float:
+    """The least single-precision number that reads as `edge` or more."""
+    single = round_to_float32(edge)
+    if _float32(single) >= edge:
+        return single
+    (bits,) = struct.unpack("i", struct.pack("f", single + 0.0))
+    return float(struct.unpack("f", struct.pack("i", bits + (1 if single >= 0 else -1)))[0])
 
 
 def _is_missing_object(raw: object) -> bool:

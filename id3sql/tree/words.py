@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
+from id3sql.tree.features import Feature
 from id3sql.tree.nodes import Condition
 from id3sql.tree.values import Value, to_json
 
@@ -41,6 +42,13 @@ def condition_words(column: str, condition: Condition, most_values: int | None =
         if test is None:
             return f"{name} is NULL"
     return f"{test} or NULL" if condition.null else test
+
+
+def feature_words(feature: Feature) -> str:
+    """How a column is split, such as `text, 3 values`."""
+    if feature.values is None:
+        return f"{feature.kind}, {len(feature.edges) + 1:,} bins"
+    return f"{feature.kind}, {len(feature.values):,} value{'s' * (len(feature.values) != 1)}"
 
 
 def merged(steps: Iterable[tuple[str, Condition]]) -> dict[str, Condition]:

@@ -1,0 +1,1 @@
+"""What users call: train, score, promote, schedule."""

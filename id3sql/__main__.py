@@ -1,0 +1,3 @@
+from id3sql.cli import main
+
+main()

@@ -1,0 +1,135 @@
+"""`show`, `predict` and `evaluate`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import id3sql
+from id3sql.cli.common import (
+    Common,
+    Connections,
+    KeyColumns,
+    Model,
+    Source,
+    Where,
+    command,
+    given,
+    group,
+    json_text,
+    listed,
+)
+from id3sql.errors import UsageError, did_you_mean
+
+app = group()
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    RULES = "rules"
+    GAINS = "gains"
+    JSON = "json"
+    SQL = "sql"
+    DOT = "dot"
+    SVG = "svg"
+    HTML = "html"
+
+
+@command(app)
+def show(
+    common: Common,
+    model: Model,
+    form: Annotated[Format, Option("--format", help="How to show it.")] = Format.TEXT,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Write to a file.")
+    ] = None,
+    table: Annotated[
+        str | None,
+        Option(metavar="TABLE", help="For sql: the table to score. Default: the training table."),
+    ] = None,
+    where: Where = None,
+    key: KeyColumns = None,
+) -> None:
+    """Print a model as a tree, rules, gains, JSON, SQL, a picture or a page.
+
+    Example: id3sql show churn --format html -o churn.html
+    """
+    tree = common.store().load(model)
+    if common.json and form is Format.TEXT:
+        form = Format.JSON
+    if form is not Format.SQL:
+        if table or where or key:
+            raise UsageError("--table, --where and --key go only with --format sql.")
+        shown = id3sql.render(tree, form, title=model)
+    elif table is not None:
+        shown = id3sql.to_sql(tree, common.table(table, where, key))
+    elif (origin := tree.training.origin) is not None:
+        shown = id3sql.to_sql(
+            tree,
+            id3sql.Table(common.url, origin.source, where=where, key=listed(key) or origin.key),
+        )
+    else:
+        raise UsageError("This model was imported. Name the table to score with --table.")
+    if output is not None:
+        output.write_text(shown + "\n", encoding="utf-8")
+        common.print(lambda: {"format": form, "output": str(output)}, lambda: f"Wrote {output}")
+    elif common.json and form is not Format.JSON:
+        print(json_text({"format": form, "content": shown}))
+    else:
+        print(shown)
+
+
+@command(app)
+def predict(
+    common: Common,
+    model: Model,
+    values: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="COL=VALUE...",
+            help="A value for each column that the tree uses. NULL is NULL; 'NULL' is the text.",
+        ),
+    ] = None,
+) -> None:
+    """Predict one row, and show the rule behind the answer.
+
+    Example: id3sql predict churn plan=basic age=41
+    """
+    from id3sql.report.text import explanation_document, explanation_text
+
+    tree = common.store().load(model)
+    explanation = tree.explain(dict(_assignment(each, tree) for each in values or ()))
+    common.print(lambda: explanation_document(explanation), lambda: explanation_text(explanation))
+
+
+@command(app)
+def evaluate(
+    common: Common,
+    model: Model,
+    source: Source,
+    where: Where = None,
+    held_out: Annotated[
+        bool, Option("--held-out", help="Only the rows that train --holdout set aside.")
+    ] = False,
+    connections: Connections = None,
+) -> None:
+    """Compare a model's predictions with a table's true labels.
+
+    Example: id3sql evaluate churn customers --where "joined >= '2026-01-01'"
+    """
+    from id3sql.report.evaluation import evaluation_text
+
+    tree, table = common.store().load(model), common.table(source, where)
+    result = id3sql.evaluate(tree, table, held_out=held_out, **given(connections=connections))
+    common.print(result.to_dict, lambda: evaluation_text(result))
+
+
+def _assignment(text: str, tree: "id3sql.Tree") -> tuple[str, Any]:
+    # A column's name may itself hold "=".
+    known = [name for name in tree.features if text.startswith(f"{name}=")]
+    column = max(known, key=len) if known else text.partition("=")[0]
+    if column == text:
+        raise UsageError(f"Write {text!r} as COL=VALUE. {did_you_mean(text, tree.features)}")
+    value = text[len(column) + 1 :]
+    return column, {"NULL": None, "'NULL'": "NULL"}.get(value, value)

@@ -1,0 +1,73 @@
+"""Running the one, synchronous implementation for an event loop.
+
+The work runs in a thread, so that the loop stays free while NumPy computes or SQL is built.
+Each call to an async driver hops back to the loop that owns the driver.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import weakref
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from contextvars import ContextVar, copy_context
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from sqlalchemy.util import greenlet_spawn
+
+if TYPE_CHECKING:
+    from id3sql.engines.session import Session
+
+T = TypeVar("T")
+
+
+class Task:
+    """One awaited piece of work, and the sessions that it opened."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self.sessions: weakref.WeakSet[Session] = weakref.WeakSet()
+        self.cancelled = False
+
+    def on_loop(self, work: Callable[[], T]) -> T:
+        """From the work's thread: run code that uses an async driver."""
+        return asyncio.run_coroutine_threadsafe(greenlet_spawn(work), self._loop).result()
+
+    async def run(self, work: Callable[[], T]) -> T:
+        """Do the work in a thread. If cancelled, stop its queries and wait for it to clean up."""
+        context = copy_context()
+        context.run(current_task.set, self)
+        running = self._loop.run_in_executor(None, context.copy().run, _catching, work)
+        try:
+            result, error = await asyncio.shield(running)
+        except asyncio.CancelledError:
+            self.cancelled = True
+            # Not in the shared executor, whose threads may all be waiting on such queries.
+            await _in_own_thread(lambda: context.run(self._stop_sessions))
+            await running
+            raise
+        if error is not None:
+            raise error
+        return result  # type: ignore[no-any-return]
+
+    def _stop_sessions(self) -> None:
+        for session in list(self.sessions):
+            with suppress(Exception):
+                session.stop()
+
+
+current_task: ContextVar[Task | None] = ContextVar("current_task", default=None)
+
+
+def _catching(work: Callable[[], Any]) -> tuple[Any, BaseException | None]:
+    """An interruption must not reach the event loop as a KeyboardInterrupt."""
+    try:
+        return work(), None
+    except BaseException as error:
+        return None, error
+
+
+async def _in_own_thread(work: Callable[[], None]) -> None:
+    with ThreadPoolExecutor(1) as executor:
+        await asyncio.wrap_future(executor.submit(work))

@@ -1,0 +1,135 @@
+"""When a run must not publish, as SQL on its tally, so that every runner judges alike."""
+
+from collections.abc import Iterator
+
+from id3sql.engines.base import Dialect
+from id3sql.engines.compose import Sql, all_of, any_of, case, sql
+from id3sql.scoring.tally import Tally, Tallying, predicted_name, training_tally, unseen_name
+from id3sql.tree.words import value_words
+
+FEWEST_ROWS = 30
+"""Below this, a table's shares say too little."""
+UNSEEN_SHARE = 0.10
+"""How far the share of rows with unseen values in one column may rise above its baseline."""
+ODDS_SWING = 2.5
+SHARE_SWING = 0.20
+"""A class swings far when its odds change by that factor, or its share by this much."""
+STANDARD_ERRORS = 4
+"""Any change must also be this far beyond what chance would do to so many rows."""
+SHRUNK_TO = 0.05
+"""A source with under this share of the published rows is as good as empty."""
+
+_TOTAL = Sql("total")
+_LEAST_SWING_A_CLASS = 0.001
+_LEAST_SWING = 0.02
+_ROWS_FOR_A_SHRINK = 1000
+
+
+def refusal(dialect: Dialect, tallying: Tallying, baseline: Tally | None) -> Sql:
+    """The reason to refuse, or NULL. It reads the tally's `sums` and `published`.
+
+    With no baseline, unseen values are judged against training, and the mix is not judged.
+    """
+    checks = _Checks(dialect, tallying)
+    reasons = [*checks.empty(baseline), *checks.unseen(baseline or training_tally(tallying.tree))]
+    if baseline is not None and baseline.rows:
+        reasons += checks.mix(baseline)
+    return case(reasons)
+
+
+class _Checks:
+    """Each gives conditions, with the reason in words."""
+
+    def __init__(self, dialect: Dialect, tallying: Tallying) -> None:
+        self._dialect = dialect
+        self._tallying = tallying
+        self._number = dialect.double
+
+    def empty(self, baseline: Tally | None) -> Iterator[tuple[Sql, Sql]]:
+        yield (
+            Sql("total = 0 AND published > 0"),
+            self._words("The source is empty, though ", Sql("published"), " rows have scores."),
+        )
+        if baseline is not None:
+            few = self._number(SHRUNK_TO)
+            yield (
+                sql("published >= {} AND total < published * {}", _ROWS_FOR_A_SHRINK, few),
+                self._words(
+                    "The source is all but empty: it has ",
+                    _TOTAL,
+                    " rows, though ",
+                    Sql("published"),
+                    " have scores.",
+                ),
+            )
+
+    def unseen(self, baseline: Tally) -> Iterator[tuple[Sql, Sql]]:
+        for at, name in enumerate(self._tallying.flagged):
+            rows = unseen_name(at)
+            usual = baseline.unseen.get(name, 0) / max(baseline.rows, 1)
+            limit = self._number(usual + UNSEEN_SHARE)
+            is_many = sql("{} > {}", self._share(rows), limit)
+            yield (
+                all_of([is_many, self._is_beyond_chance(rows, usual, baseline.rows)]),
+                self._words(
+                    rows,
+                    " of ",
+                    _TOTAL,
+                    f" rows have a value in {name!r} that it never had in training.",
+                ),
+            )
+
+    def mix(self, baseline: Tally) -> Iterator[tuple[Sql, Sql]]:
+        classes = self._tallying.tree.classes
+        # Among many classes, a tiny one that triples is no reason to stop the rest.
+        least = min(_LEAST_SWING_A_CLASS * len(classes), _LEAST_SWING)
+        for at, before in zip(self._tallying.watched, baseline.predicted, strict=True):
+            rows, usual = predicted_name(at), before / baseline.rows
+            low = min(max(_at_odds(usual, 1 / ODDS_SWING), usual - SHARE_SWING), usual - least)
+            high = max(min(_at_odds(usual, ODDS_SWING), usual + SHARE_SWING), usual + least)
+            share = self._share(rows)
+            is_far = any_of(
+                [
+                    sql("{} < {}", share, self._number(low)),
+                    sql("{} > {}", share, self._number(high)),
+                ]
+            )
+            yield (
+                all_of([is_far, self._is_beyond_chance(rows, usual, baseline.rows)]),
+                self._words(
+                    "The mix of predictions has swung: ",
+                    rows,
+                    " of ",
+                    _TOTAL,
+                    f" rows would be {value_words(classes[at])},",
+                    f" against {usual:.1%} at the baseline.",
+                ),
+            )
+
+    def _share(self, rows: Sql) -> Sql:
+        return sql("({} * {} / NULLIF(total, 0))", rows, self._number(1.0))
+
+    def _is_beyond_chance(self, rows: Sql, usual: float, baseline_rows: int) -> Sql:
+        """A two-sample test of proportions, squared because not every engine has roots."""
+        one, before = self._number(1.0), self._number(float(max(baseline_rows, 1)))
+        pooled = sql("(({} + {} * {}) / (total + {}))", rows, self._number(usual), before, before)
+        return sql(
+            "total >= {fewest} AND ({share} - {usual}) * ({share} - {usual})"
+            " > {errors} * {pooled} * (1 - {pooled}) * ({one} / NULLIF(total, 0) + 1 / {before})",
+            fewest=FEWEST_ROWS,
+            share=self._share(rows),
+            usual=self._number(usual),
+            errors=STANDARD_ERRORS**2,
+            pooled=pooled,
+            one=one,
+            before=before,
+        )
+
+    def _words(self, *parts: str) -> Sql:
+        text = self._dialect.text
+        return self._dialect.concat([p if isinstance(p, Sql) else text(p) for p in parts])
+
+
+def _at_odds(share: float, factor: float) -> float:
+    """The share whose odds are this share's times the factor."""
+    return share * factor / (share * factor + 1 - share)

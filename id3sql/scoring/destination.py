@@ -1,0 +1,63 @@
+"""The scores table that a run writes, checked before any work is done."""
+
+from dataclasses import dataclass
+
+from id3sql.engines.base import TableName
+from id3sql.engines.schema import Schema
+from id3sql.engines.session import Session
+from id3sql.errors import RefusedError, UsageError
+from id3sql.table.source import Source, find_table
+from id3sql.tree import Kind, Tree
+
+SCORE_COLUMNS = ("prediction", "confidence", "p_positive", "node_id", "model_version", "scored_at")
+
+
+@dataclass(frozen=True, slots=True)
+class Destination:
+    name: TableName
+    exists: bool
+
+
+def find_destination(session: Session, into: str, source: Source, tree: Tree) -> Destination:
+    """Refuses any table that id3sql did not create, or that cannot hold these scores."""
+    key = [column.name for column in source.key]
+    if not key:
+        raise UsageError(
+            f"Scores are stored by key, and {source.title} has no primary key."
+            " Name the columns that identify a row with --key."
+        )
+    if clashes := [name for name in key if name.lower() in SCORE_COLUMNS]:
+        raise UsageError(
+            f"The key column {clashes[0]!r} is named like a column of the scores."
+            " Rename it in a view or a SELECT."
+        )
+    name, schema = find_table(session, into)
+    if name[-1].lower().startswith("id3sql_"):
+        raise UsageError("Names that start with id3sql_ are kept for the store. Choose another.")
+    if schema is not None:
+        if not session.dialect.is_scores_table(session, name):
+            raise RefusedError(
+                f"{into!r} exists, and id3sql did not create it, so it is left alone."
+                " Give --into another name."
+            )
+        if session.dialect.quote(*name).casefold() == source.relation.casefold():
+            raise UsageError("A table cannot be scored into itself. Give --into another name.")
+        _check_fits(session, into, schema, key, tree)
+    return Destination(name, schema is not None)
+
+
+def _check_fits(session: Session, into: str, schema: Schema, key: list[str], tree: Tree) -> None:
+    columns = {column.name: column for column in schema.columns}
+    held_key = schema.primary_key or list(columns)[: len(key)]
+    types = session.dialect.types
+    if missing := [name for name in SCORE_COLUMNS if name not in columns]:
+        problem = f"has lost its column {missing[0]!r}"
+    elif set(held_key) != set(key):
+        problem = f"is keyed by {', '.join(held_key)}, not by {', '.join(key)}"
+    elif types[kind := columns["prediction"].kind or Kind.TEXT] != types[tree.target_kind]:
+        if (kind, tree.target_kind) == (Kind.INTEGER, Kind.BOOLEAN):
+            return
+        problem = f"holds {kind} predictions, but this model's are {tree.target_kind}"
+    else:
+        return
+    raise RefusedError(f"{into!r} {problem}. Give --into another name, or drop the table first.")

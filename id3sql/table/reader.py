@@ -1,0 +1,159 @@
+"""Reading a source through a few connections at once, a range of its key each."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
+from contextvars import copy_context
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Self, TypeVar
+
+from id3sql.engines.compose import Sql, join, sql
+from id3sql.engines.session import Session
+from id3sql.errors import DatabaseError, Id3sqlError, UsageError
+from id3sql.table.source import Source
+from id3sql.tree import Kind
+
+T = TypeVar("T")
+
+DEFAULT_CONNECTIONS = 2
+MAX_CONNECTIONS = 64
+MAX_GROUPS = 1_000_000
+_KEYS_WORTH_A_CONNECTION = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Partition:
+    """One connection, and the rows that it reads."""
+
+    session: Session
+    source: Source
+    keys: range
+    """The span of the first key column, when it was looked up; empty if it is no integer."""
+
+    def pieces(self, count: int) -> list[tuple[Source, range]]:
+        """Cut the rows into about this many key ranges. The outer two are open-ended."""
+        span = self.keys.stop - self.keys.start
+        if (count := min(count, span)) < 2:
+            return [(self.source, self.keys)]
+        key = self.source.primary_key[0].raw
+        cuts = [self.keys.start + span * at // count for at in range(count + 1)]
+        pieces = []
+        for low, high in pairwise(cuts):
+            tests = [sql("{} >= {}", key, low)] if low > cuts[0] else []
+            if high < cuts[-1]:
+                tests.append(sql("{} < {}", key, high))
+            pieces.append((self.source.filtered(*tests), range(low, high)))
+        return pieces
+
+
+class Reader:
+    """An open source. Further connections are made on the first need, and only for large tables."""
+
+    def __init__(self, session: Session, source: Source, connections: int) -> None:
+        if not 1 <= connections <= MAX_CONNECTIONS:
+            raise UsageError(f"--connections must be from 1 to {MAX_CONNECTIONS}.")
+        self.session = session
+        self.source = source
+        is_single = session.database.has_one_connection or session.dialect.scans_in_parallel
+        self._connections = 1 if is_single else connections
+        self._sessions = [session]
+        self._resources = ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self._resources.__exit__(*error)
+
+    @property
+    def queries(self) -> int:
+        return sum(session.queries for session in self._sessions)
+
+    @cached_property
+    def keys(self) -> range:
+        """The span of the primary key's first column, if all of it is integers."""
+        key = self.source.primary_key
+        if not key or key[0].kind is not Kind.INTEGER:
+            return range(0)
+        # SQLite lets text and NULL into most key columns; they sort at the two ends.
+        ends = sql(
+            "SELECT (SELECT {key} FROM {table} ORDER BY 1 LIMIT 1),"
+            " (SELECT {key} FROM {table} ORDER BY 1 DESC LIMIT 1)",
+            key=key[0].raw,
+            table=self.source.relation,
+        )
+        low, high = self.session.rows(ends)[0]
+        return range(low, high + 1) if type(low) is type(high) is int else range(0)
+
+    @cached_property
+    def partitions(self) -> list[Partition]:
+        if self._connections == 1:
+            return [Partition(self.session, self.source, self.keys)]
+        span = self.keys.stop - self.keys.start
+        while len(self._sessions) < min(self._connections, span // _KEYS_WORTH_A_CONNECTION):
+            try:
+                self._sessions.append(
+                    self._resources.enter_context(self.session.database.session())
+                )
+            except DatabaseError:  # the account or the server allows no more
+                break
+        pieces = Partition(self.session, self.source, self.keys).pieces(len(self._sessions))
+        return [Partition(each, *piece) for each, piece in zip(self._sessions, pieces, strict=True)]
+
+    def narrow(self, *conditions: Sql) -> None:
+        """Read only the rows that meet the conditions, until the end of any `narrowed` block."""
+        self.partitions = [
+            Partition(each.session, each.source.filtered(*conditions), each.keys)
+            for each in self.partitions
+        ]
+        self.source = self.source.filtered(*conditions)
+
+    @contextmanager
+    def narrowed(self, *conditions: Sql) -> Iterator[None]:
+        before = self.source, self.partitions
+        self.narrow(*conditions)
+        try:
+            yield
+        finally:
+            self.source, self.partitions = before
+
+    def on_each(self, work: Callable[[Partition], T]) -> list[T]:
+        """Do the work on all partitions at once. A failure or Ctrl-C stops them all."""
+        if len(self.partitions) == 1:
+            return [work(self.partitions[0])]
+        futures = [self._threads.submit(copy_context().run, work, each) for each in self.partitions]
+        try:
+            for future in wait(futures, return_when=FIRST_EXCEPTION).done:
+                future.result()
+        except BaseException:
+            for session in self._sessions:
+                session.stop()
+            wait(futures)
+            raise
+        return [future.result() for future in futures]
+
+    def count_groups(
+        self, expressions: Sequence[Sql], *conditions: Sql
+    ) -> Counter[tuple[Any, ...]]:
+        """The rows with each combination of the expressions' values, as the driver gives them."""
+        positions = join(range(1, len(expressions) + 1))
+
+        def count(partition: Partition) -> Sequence[Any]:
+            select = partition.source.select([*expressions, Sql("COUNT(*)")], *conditions)
+            grouped = sql("{} GROUP BY {} LIMIT {}", select, positions, MAX_GROUPS + 1)
+            return partition.session.rows(grouped)
+
+        counts: Counter[tuple[Any, ...]] = Counter()
+        for groups in self.on_each(count):
+            for group in groups:
+                counts[group[:-1]] += group[-1]
+        if len(counts) > MAX_GROUPS:
+            raise Id3sqlError(f"That makes over {MAX_GROUPS:,} groups. Count by fewer columns.")
+        return counts
+
+    @cached_property
+    def _threads(self) -> ThreadPoolExecutor:
+        return self._resources.enter_context(ThreadPoolExecutor(len(self._sessions)))

@@ -1,0 +1,138 @@
+"""A table, view or SELECT as it stands now: its columns, its key and the filter on it."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from id3sql.engines.base import Dialect, TableName
+from id3sql.engines.compose import Part, Sql, all_of, join, sql
+from id3sql.engines.schema import Column, Schema
+from id3sql.engines.session import Session
+from id3sql.errors import DatabaseError, Id3sqlError, UsageError, did_you_mean
+from id3sql.tree import Feature, Kind, Tree
+
+_QUERY = re.compile(r"\s*(\(|--|/\*|select\b.*\bfrom\b|with\b.*\bselect\b)", re.I | re.DOTALL)
+
+
+def is_query(source: str) -> bool:
+    """Whether this is a SELECT, and not the name of a table."""
+    return _QUERY.match(source) is not None
+
+
+@dataclass(frozen=True)
+class Source:
+    dialect: Dialect
+    title: str
+    """What messages call it."""
+    relation: Sql
+    columns: Mapping[str, Column]
+    key: tuple[Column, ...]
+    """In table order; empty if there is none."""
+    primary_key: tuple[Column, ...]
+    """In the order of its index."""
+    filters: tuple[Sql, ...] = ()
+
+    def column(self, name: str) -> Column:
+        if name not in self.columns:
+            hint = did_you_mean(name, self.columns)
+            raise Id3sqlError(f"There is no column {name!r} in {self.title}. {hint}")
+        return self.columns[name]
+
+    def usable_column(self, name: str) -> tuple[Column, Kind]:
+        """A column that a tree can test, and its kind."""
+        column = self.column(name)
+        if column.kind is None:
+            raise Id3sqlError(
+                f"Column {name!r} has the type {column.type or 'BLOB'}, which a tree cannot use."
+                " Cast it to text, a number or a date in a view or a SELECT."
+            )
+        return column, column.kind
+
+    def column_for(self, feature: Feature) -> Column:
+        """The column that holds a model's feature, if it still holds such values."""
+        column, kind = self.usable_column(feature.name)
+        is_same_sort = kind.family == feature.kind.family
+        if not is_same_sort or (
+            kind.is_temporal and feature.is_categorical and kind != feature.kind
+        ):
+            raise Id3sqlError(
+                f"Column {feature.name!r} was {feature.kind} in training, but is {kind} in"
+                f" {self.title}. Cast it in a view or a SELECT, or train again."
+            )
+        return column
+
+    def columns_for(self, tree: Tree) -> dict[str, Column]:
+        return {name: self.column_for(feature) for name, feature in tree.features.items()}
+
+    def filtered(self, *conditions: Sql) -> Self:
+        return replace(self, filters=(*self.filters, *conditions))
+
+    def select(self, outputs: Iterable[Part], *conditions: Sql) -> Sql:
+        query = sql("SELECT {} FROM {}", join(outputs), self.relation)
+        if filters := (*self.filters, *conditions):
+            return sql("{} WHERE {}", query, all_of(filters))
+        return query
+
+
+def describe(session: Session, source: str, filters: Sequence[str], key: Sequence[str]) -> Source:
+    """Look the source up, and check the filters and the key that the user gave."""
+    dialect = session.dialect
+    if is_query(source):
+        query = dialect.user_sql(source)
+        try:
+            schema = dialect.describe_query(session, query)
+        except DatabaseError as error:
+            raise DatabaseError(f"The SELECT does not run: {error}", error.code) from None
+        title, relation = "the SELECT", sql("{} AS source", query)
+    else:
+        name, found = find_table(session, source)
+        if found is None:
+            raise _no_such_table(session, source)
+        schema, title, relation = found, repr(source), dialect.quote(*name)
+    columns = {column.name: column for column in schema.columns}
+    primary_key = tuple(columns[name] for name in schema.primary_key)
+    described = Source(dialect, title, relation, columns, (), primary_key)
+    key_names = {described.column(name).name for name in key or schema.primary_key}
+    described = replace(described, key=tuple(c for c in schema.columns if c.name in key_names))
+    return described.filtered(*(_checked_filter(session, described, each) for each in filters))
+
+
+def find_table(session: Session, name: str) -> tuple[TableName, Schema | None]:
+    """A name with dots is first taken whole, then as schema.table."""
+    if not name.strip() or "\0" in name:
+        raise UsageError("A table's name cannot be empty or hold a NUL.")
+    parts = tuple(name.split("."))
+    whole = session.dialect.describe_table(session, (name,))
+    if whole is not None or not 1 < len(parts) <= session.dialect.name_parts or not all(parts):
+        return (name,), whole
+    return parts, session.dialect.describe_table(session, parts)
+
+
+def _no_such_table(session: Session, name: str) -> Id3sqlError:
+    schema, _, table = name.rpartition(".")
+    try:
+        known = session.dialect.table_names(session, tuple(schema.split(".")) if schema else ())
+    except DatabaseError:
+        known = session.dialect.table_names(session)
+    hint = did_you_mean(table, (each for each in known if not each.startswith("id3sql_")))
+    return Id3sqlError(f"There is no table {name!r} in {session.database.address}. {hint}")
+
+
+def _checked_filter(session: Session, source: Source, text: str) -> Sql:
+    condition = session.dialect.user_sql(text)
+    try:
+        # Twice in brackets of two kinds, so that one which closes ours early cannot parse.
+        whole = sql("CASE WHEN {} THEN 1 END = 1", condition)
+        session.rows(sql("{} LIMIT 0", source.select([1], condition, whole)))
+    except DatabaseError as error:
+        named = set(re.findall(r"\w+", str(error))) - set(source.columns)
+        hints = (
+            did_you_mean(word, source.columns) for word in re.findall(r"\w+", text) if word in named
+        )
+        hint = next((each for each in hints if each.endswith("?")), "")
+        hint = hint or "Write it as you would after WHERE, with text in single quotes."
+        raise DatabaseError(
+            f"The filter {text!r} does not run: {error} {hint}", error.code
+        ) from None
+    return condition

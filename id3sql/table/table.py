@@ -1,0 +1,106 @@
+"""The public handle on a user's table."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import repeat
+from typing import Any, Self
+
+from id3sql.engines.compose import Sql
+from id3sql.engines.database import Connectable, Database
+from id3sql.errors import UsageError
+from id3sql.table.reader import Reader
+from id3sql.table.source import describe
+from id3sql.tree import Value
+from id3sql.tree.values import coerce
+
+
+class Table:
+    """A table, a view or a SELECT, with an optional filter. Nothing is read until it is asked for.
+
+    `key` names the columns that identify a row, where the source has no primary key.
+    """
+
+    def __init__(
+        self, db: Connectable, source: str, *, where: str | None = None, key: Sequence[str] = ()
+    ) -> None:
+        if isinstance(key, str):
+            raise UsageError("key takes a list of column names, not one string.")
+        self.database = Database.of(db)
+        self.source = source
+        self.filters: tuple[str, ...] = (where,) if where and where.strip() else ()
+        self.given_key = tuple(key or ())
+
+    def __repr__(self) -> str:
+        where = f", where={self.where!r}" if self.where else ""
+        return f"Table({self.database.address!r}, {self.source!r}{where})"
+
+    @property
+    def where(self) -> str | None:
+        """All of the filters as one."""
+        if len(self.filters) > 1:
+            return " AND ".join(f"({each}\n)" for each in self.filters)
+        return self.filters[0] if self.filters else None
+
+    @property
+    def columns(self) -> list[str]:
+        with self.open() as reader:
+            return list(reader.source.columns)
+
+    @property
+    def key(self) -> list[str]:
+        with self.open() as reader:
+            return [column.name for column in reader.source.key]
+
+    def filter(self, where: str | None) -> Self:
+        """The rows of this table that also meet an SQL condition."""
+        narrowed = copy.copy(self)
+        if where and where.strip():
+            narrowed.filters = (*self.filters, where)
+        return narrowed
+
+    def count(self, where: str | None = None) -> int:
+        with self.filter(where).open() as reader:
+            return int(reader.session.value(reader.source.select([Sql("COUNT(*)")])))
+
+    def count_by(self, *columns: str, where: str | None = None) -> dict[tuple[Value, ...], int]:
+        """The rows with each combination of values, in sorted order with NULL (None) first."""
+        if not columns:
+            raise UsageError("count_by needs at least one column.")
+        with self.filter(where).open() as reader:
+            usable = [reader.source.usable_column(name) for name in columns]
+            groups = reader.count_groups([column.exact for column, _ in usable])
+        kinds = [kind for _, kind in usable]
+        counts = {tuple(map(coerce, values, kinds)): rows for values, rows in groups.items()}
+        return dict(sorted(counts.items(), key=lambda item: [(v is not None, v) for v in item[0]]))
+
+    def rows(self, *columns: str, where: str | None = None) -> Iterator[dict[str, Any]]:
+        """Stream rows as dicts, with all columns unless some are named."""
+        for batch in self.batches(*columns, where=where):
+            yield from batch
+
+    def batches(self, *columns: str, where: str | None = None) -> Iterator[list[dict[str, Any]]]:
+        """The same rows as `rows`, a few thousand at a time."""
+        with self.filter(where).open() as reader:
+            source = reader.source
+            chosen = [source.column(name) for name in columns or source.columns]
+            names = [column.name for column in chosen]
+            converted = [
+                (column.name, column.kind)
+                for column in chosen
+                if column.kind is not None and column.kind in source.dialect.converted_kinds
+            ]
+            for fetched in reader.session.stream(source.select(each.fetched for each in chosen)):
+                batch = list(map(dict, map(zip, repeat(names), fetched)))
+                for name, kind in converted:
+                    for row in batch:
+                        row[name] = coerce(row[name], kind)
+                yield batch
+
+    @contextmanager
+    def open(self, connections: int = 1) -> Iterator[Reader]:
+        """Connect, and describe the source as it is now."""
+        with self.database.session() as session:
+            source = describe(session, self.source, self.filters, self.given_key)
+            with Reader(session, source, connections) as reader:
+                yield reader

@@ -1,0 +1,35 @@
+"""Judging a tree on a table."""
+
+from id3sql.errors import UsageError
+from id3sql.scoring.evaluation import basis_of, evaluate_rows
+from id3sql.scoring.metrics import Basis, Evaluation
+from id3sql.table import Table
+from id3sql.table.origin import in_holdout
+from id3sql.table.reader import DEFAULT_CONNECTIONS
+from id3sql.table.stops import unmatched_error
+from id3sql.tree import Tree
+
+
+def evaluate(
+    tree: Tree,
+    table: Table,
+    *,
+    where: str | None = None,
+    held_out: bool = False,
+    connections: int = DEFAULT_CONNECTIONS,
+) -> Evaluation:
+    """Compare the tree's answers with the table's target column, in one scan.
+
+    With `held_out`, only on the rows that training with `holdout` set aside.
+    """
+    if held_out and tree.settings.holdout is None:
+        raise UsageError("This model has no held-out rows. Train it with --holdout 0.2.")
+    table = table.filter(where)
+    with table.open(connections) as reader:
+        if held_out:
+            origin = tree.training.origin
+            reader.narrow(in_holdout(reader.source, tree.settings, origin.key if origin else ()))
+        if tree.settings.on_unseen == "error" and (error := unmatched_error(reader, tree)):
+            raise error
+        basis = Basis.HOLDOUT if held_out else basis_of(reader, table, tree)
+        return evaluate_rows(reader, tree, basis)

@@ -1,0 +1,191 @@
+"""From a table to a tree."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from id3sql.engines.compose import Sql, sql, unless
+from id3sql.errors import Id3sqlError, UsageError
+from id3sql.learn import grow
+from id3sql.report.plan import TrainingPlan
+from id3sql.scoring.evaluation import evaluate_rows
+from id3sql.scoring.metrics import Basis, Evaluation
+from id3sql.sql.hashing import fold
+from id3sql.table import Table
+from id3sql.table.counter import DEFAULT_SERVER_MEMORY, Path, Start, TableCounter
+from id3sql.table.notes import column_notes, idle_columns
+from id3sql.table.origin import in_holdout, splitting_key
+from id3sql.table.reader import DEFAULT_CONNECTIONS, Reader
+from id3sql.table.selection import select_columns
+from id3sql.table.survey import Survey
+from id3sql.tree import Origin, Settings, Tree
+from id3sql.tree.words import feature_words
+
+Progress = Callable[[str, float | None], None]
+"""Told what training is doing, and what share of that is done where it is known."""
+
+
+def train(
+    table: Table,
+    target: str,
+    *,
+    where: str | None = None,
+    connections: int = DEFAULT_CONNECTIONS,
+    server_memory: int = DEFAULT_SERVER_MEMORY,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Tree:
+    """Grow a tree that predicts the target column, from count queries.
+
+    `options` are the fields of `Settings`. `connections` and `server_memory` (in MB) bound what
+    training takes of the server, and never change the tree.
+    """
+    settings, table = Settings.of(options), table.filter(where)
+    report = progress or (lambda doing, share: None)
+    started = time.perf_counter()
+    report("Finding categories and bins", None)
+    with table.open(connections) as reader:
+        job = _Job(reader, target, settings, server_memory)
+        with job.surveyed() as survey:
+            tree, fold_trees = job.grow(survey, report)
+        evaluations = []
+        if job.holdout is not None:
+            evaluations.append(evaluate_rows(reader, tree, Basis.HOLDOUT, job.holdout))
+        if job.fold is not None:
+            folds = job.fold, fold_trees
+            basis = Basis.CROSS_VALIDATION
+            evaluations.append(evaluate_rows(reader, tree, basis, *job.not_held_out, folds=folds))
+        training = replace(
+            tree.training,
+            origin=_origin(reader, table),
+            evaluations=tuple(map(Evaluation.to_dict, evaluations)),
+            queries=reader.queries,
+            seconds=time.perf_counter() - started,
+        )
+    return replace(tree, training=training)
+
+
+def plan_training(
+    table: Table,
+    target: str,
+    *,
+    where: str | None = None,
+    connections: int = DEFAULT_CONNECTIONS,
+    server_memory: int = DEFAULT_SERVER_MEMORY,
+    **options: Any,
+) -> TrainingPlan:
+    """A dry run: find the columns and the counting path, but code and count nothing more."""
+    settings = Settings.of(options)
+    with table.filter(where).open(connections) as reader:
+        job = _Job(reader, target, settings, server_memory)
+        with job.surveyed() as survey, job.counter(survey).holding(fill=False) as path:
+            grants = [f"SELECT on {reader.source.title}"]
+            if grant := reader.source.dialect.work_table_grant:
+                grants.append(f"{grant}, for the fast counting path")
+            return TrainingPlan(
+                rows=survey.rows,
+                target=target,
+                classes=survey.target.width - 2,
+                columns={each.name: feature_words(each) for each in survey.features},
+                left_out=job.selection.left_out,
+                counting_path=path.name,
+                reason=path.reason,
+                connections=len(reader.partitions),
+                server_memory=path.server_memory,
+                grants=tuple(grants),
+            )
+
+
+class _Job:
+    def __init__(self, reader: Reader, target: str, settings: Settings, megabytes: int) -> None:
+        if megabytes < 0:
+            raise UsageError("--server-memory cannot be negative. Give it in MB, such as 512.")
+        source = reader.source
+        self._reader = reader
+        self._settings = settings
+        self._budget = megabytes * 2**20
+        self.selection = select_columns(source, target, settings)
+        self.holdout = None if settings.holdout is None else in_holdout(source, settings)
+        self.not_held_out = [] if self.holdout is None else [unless(self.holdout)]
+        self.fold: Sql | None = None
+        if settings.cv is not None:
+            self.fold = fold(source.dialect, splitting_key(source, settings), settings.cv)
+
+    @contextmanager
+    def surveyed(self) -> Iterator[Survey]:
+        """Inside, the reader reads only the training rows."""
+        if self.holdout is not None:
+            self._check_both_sides(self.holdout)
+        with self._reader.narrowed(*self.not_held_out):
+            yield Survey(self._reader, self.selection, classic=self._settings.classic)
+
+    def counter(self, survey: Survey) -> TableCounter:
+        return TableCounter(self._reader, survey, self.fold, self._budget)
+
+    def grow(self, survey: Survey, report: Progress) -> tuple[Tree, list[Tree]]:
+        """The tree, and one without each fold. The rows are coded once for them all."""
+        while True:
+            report("Coding rows", None)
+            counter = self.counter(survey)
+            with counter.holding() as path:
+                start = counter.start()
+                overflowing = [each.name for each in start.layout.features if each.is_pooled]
+                if start.rows_of_new_classes:
+                    overflowing.append(start.target.name)
+                if survey.correct(overflowing):  # the sample missed a rare value
+                    continue
+                tree = self._grow_one(counter, start, report, "Growing the tree")
+                fold_trees = [
+                    self._grow_one(counter, counter.start(at), report, f"Growing fold {at + 1}")
+                    for at in range(self._settings.cv or 0)
+                ]
+            return self._described(tree, survey, start, path), fold_trees
+
+    def _grow_one(self, counter: TableCounter, start: Start, report: Progress, doing: str) -> Tree:
+        rows, levels = sum(start.target.counts), 0
+
+        def on_level(open_rows: int) -> None:
+            nonlocal levels
+            levels += 1
+            by_depth = levels / (self._settings.max_depth or 24)
+            report(doing, min(1, max(by_depth, 1 - open_rows / rows)))
+
+        counter.on_level = on_level
+        return grow(counter, start.layout, start.counts, start.target, self._settings)
+
+    def _described(self, tree: Tree, survey: Survey, start: Start, path: Path) -> Tree:
+        features = start.layout.features
+        training = replace(
+            tree.training,
+            rows_without_target=survey.rows_without_target,
+            left_out=self.selection.left_out | idle_columns(features),
+            notes=tuple(column_notes(self._reader, (start.target, *features))),
+            counting_path=path.name,
+        )
+        return replace(tree, training=training)
+
+    def _check_both_sides(self, holdout: Sql) -> None:
+        source, session = self._reader.source, self._reader.session
+        labelled = sql("{} IS NOT NULL", self.selection.target.column.fetched)
+        held, kept = (
+            session.value(sql("{} LIMIT 1", source.select([1], labelled, side)))
+            for side in (holdout, *self.not_held_out)
+        )
+        if held != kept:
+            raise Id3sqlError(
+                f"--holdout {self._settings.holdout} sets {'every' if held else 'no'} row aside."
+                " Use another share, more rows, or a --holdout-by column with more values."
+            )
+
+
+def _origin(reader: Reader, table: Table) -> Origin:
+    source = reader.source
+    has_one_number = len(source.key) == 1 and source.key == source.primary_key and reader.keys
+    return Origin(
+        source=table.source,
+        where=table.where,
+        key=tuple(column.name for column in source.key),
+        highest_key=reader.keys.stop - 1 if has_one_number else None,
+    )
