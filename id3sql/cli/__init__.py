@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from id3sql.cli import reading, training
+from id3sql.cli import importing, models, reading, scoring, training
 from id3sql.cli.common import group, without_passwords
 from id3sql.errors import Id3sqlError
 
@@ -14,7 +14,7 @@ app = group(
     "Grow a decision tree inside your database, store it there and score rows there.\n\n"
     "Try it: id3sql demo"
 )
-for commands in (training, reading):
+for commands in (importing, training, reading, scoring, models):
     app.add_typer(commands.app)
 
 

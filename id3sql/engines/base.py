@@ -11,6 +11,7 @@ from decimal import Decimal
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, cast
 
 from id3sql.engines.compose import Part, Sql, all_of, bisect, case, join, sql
+from id3sql.engines.costs import Costs
 from id3sql.engines.schema import Column, Schema
 from id3sql.tree import Kind, Value
 from id3sql.tree.values import SECONDS_A_DAY, coerce, float32_bound, to_seconds
@@ -75,8 +76,7 @@ class Dialect(ABC):
     """Whether that copy is held in memory, under the budget."""
     scans_in_parallel: ClassVar[bool] = False
     """Whether one query already uses all cores, so that more connections gain nothing."""
-    groups_per_query: ClassVar[int] = 10_000
-    """Columns are counted jointly while that makes no more groups than this."""
+    costs: ClassVar[Costs] = Costs()
     listing: ClassVar[Sql | None] = None
     """An aggregate that writes each k and n into one comma-separated text, which decodes faster."""
     shared_rows_hint: ClassVar[Sql] = Sql("")

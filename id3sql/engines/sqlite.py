@@ -19,6 +19,7 @@ from sqlalchemy import SingletonThreadPool, StaticPool
 
 from id3sql.engines.base import SCORES_MARK, Dialect, ErrorCode, TableName
 from id3sql.engines.compose import Sql, bisect, case, join, sql
+from id3sql.engines.costs import Costs
 from id3sql.engines.schema import Column, Schema
 from id3sql.errors import DatabaseError, did_you_mean
 from id3sql.tree import Kind, Value
@@ -85,7 +86,9 @@ class SQLite(Dialect):
     ordered_join = Sql("CROSS JOIN")
     max_case_nesting = 7
     listing = Sql("group_concat(k || ',' || n)")
-    groups_per_query = 100_000  # it groups by sorting, which costs the same for any number
+    costs = Costs(
+        groups_per_query=100_000
+    )  # it groups by sorting, which costs the same for any number
 
     def engine_options(self, url: URL) -> dict[str, Any]:
         if _path(url) is None and "uri" not in url.query:

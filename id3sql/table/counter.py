@@ -101,7 +101,7 @@ class TableCounter:
 
     def _count(self, nodes: range, rows: int) -> list[tuple[Bundle, Groups]]:
         each_rows = rows // len(self._holders)
-        most_groups = min(self._dialect.groups_per_query, each_rows // _ROWS_THAT_COST_A_GROUP)
+        most_groups = min(self._dialect.costs.groups_per_query, each_rows // _ROWS_THAT_COST_A_GROUP)
         bundles = self._packing.bundles(most_groups // len(nodes))
         keys = [self._packing.key(bundle, nodes) for bundle in bundles]
         pending, self._pending = self._pending, []

@@ -1,0 +1,5 @@
+"""Commands."""
+
+from id3sql.cli.common import group
+
+app = group()

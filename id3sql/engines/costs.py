@@ -1,0 +1,9 @@
+"""How an engine's counting costs compare. They steer the queries, and never change the counts."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Costs:
+    groups_per_query: int = 10_000
+    """Columns are counted jointly while that makes no more groups than this."""
