@@ -44,6 +44,10 @@ class Dialect(ABC):
     name_quote: ClassVar[str] = '"'
     name_parts: ClassVar[int] = 2
     """The most parts that a table's name has."""
+    holds_store: ClassVar[bool] = True
+    """Whether it has the keys and transactions that models and schedules are kept with."""
+    has_locks: ClassVar[bool] = True
+    """Whether `lock` keeps anyone out."""
 
     begin: ClassVar[tuple[Sql, ...]] = (Sql("BEGIN"),)
     """Starts a transaction that will write."""
