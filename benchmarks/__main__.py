@@ -64,7 +64,10 @@ def parse_options():
 
 def _absolute(url):
     """The sides run in another folder, and connectorx takes only absolute paths."""
-    parts = sa.make_url(url)
+    try:
+        parts = sa.make_url(url)
+    except sa.exc.ArgumentError:
+        raise argparse.ArgumentTypeError("give a URL such as mysql://user@host/database") from None
     is_file = parts.get_backend_name() == "sqlite"
     return f"sqlite:///{Path(parts.database).resolve()}" if is_file else url
 

@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import os
 import re
 import resource
 import subprocess
@@ -15,6 +16,8 @@ import sqlalchemy as sa
 from benchmarks.databases import sql
 
 ROOT = Path(__file__).resolve().parents[1]
+# By default LightGBM's threads spin for so long that any other busy process slows it tenfold.
+BRIEF_SPINNING = {"GOMP_SPINCOUNT": "3000"}
 
 
 def run_side(function, **arguments):
@@ -26,6 +29,7 @@ def run_side(function, **arguments):
         stdout=subprocess.PIPE,
         text=True,
         cwd=ROOT,
+        env=BRIEF_SPINNING | os.environ,
         check=True,
     )
     return json.loads(child.stdout.splitlines()[-1])

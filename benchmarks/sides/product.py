@@ -5,6 +5,7 @@ import importlib
 import pkgutil
 from collections import deque
 
+import numpy.ma  # noqa: F401  (NumPy would load it on first use, inside the timing)
 import sqlalchemy as sa
 
 import id3sql
