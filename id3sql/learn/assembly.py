@@ -58,6 +58,7 @@ class Assembler:
                     child=self.node(child),
                 )
             )
+        sprout.children = ()  # so that two whole trees are never held at once
         return Key(feature.name, sprout.counts, tuple(relations), gains)
 
     def _ranges(self, feature: int, children: Sequence[Sprout]) -> list[_Branch]:

@@ -1,14 +1,15 @@
 """Choosing the edges of a numeric or date column's bins."""
 
+from collections.abc import Callable
 from datetime import date, datetime
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from id3sql.learn.round_numbers import roundest_decimals, roundest_moments, roundest_numbers
-from id3sql.learn.runs import Runs
+from id3sql.learn.round_numbers import roundest_integers, roundest_moments, roundest_numbers
+from id3sql.learn.runs import Numbers, Runs
 from id3sql.tree import Kind, Value
 from id3sql.tree.values import coerce
 
@@ -16,62 +17,71 @@ MOST_EDGES = 254
 _INNER_EDGES = MOST_EDGES - 2
 _EXACT_IN_FLOAT = 10**14
 
-Numbers = NDArray[Any]
-
 
 def choose_edges(values: Numbers, rows: Numbers, kind: Kind) -> tuple[Value, ...]:
     """Ascending edges for sorted distinct values and their row counts.
 
-    Dates come as days and datetimes as seconds since 1970. The outermost edges enclose all finite
-    values, so that the two outer bins hold what training never saw.
+    Dates come as days and datetimes as seconds since 1970; single-precision numbers as their
+    shortest decimals. The outermost edges enclose all finite values, so that the two outer bins
+    hold what training never saw.
     """
-    if values.dtype != np.int64:
-        finite = (values > -np.inf) & (values < np.inf)
-        if not finite.any():
-            return (coerce(0, kind),) if len(values) > 1 else ()
-        values, rows = values[finite], rows[finite]
-    if not len(values):
-        return ()
+    finite = (values > -np.inf) & (values < np.inf)
+    if not finite.any():
+        return (coerce(0, kind),) if len(values) > 1 else ()
+    values, rows = values[finite], rows[finite]
     if kind.is_temporal:
         return _moment_edges(values.astype(np.int64), rows, kind)
-    whole = bool((values % 1 == 0).all()) if values.dtype == object else _are_whole(values)
+    with np.errstate(over="ignore", under="ignore", invalid="ignore"):
+        return _number_edges(values, rows, kind)
+
+
+def _number_edges(values: Numbers, rows: Numbers, kind: Kind) -> tuple[Value, ...]:
+    whole = values.dtype.kind != "f" or bool((np.floor(values) == values).all())
     if whole and max(-int(values[0]), int(values[-1])) >= _EXACT_IN_FLOAT:
-        exact = np.array([int(Decimal(str(value))) for value in values.tolist()], dtype=object)
-        edges = _edges(exact, rows, lambda low, high: roundest_decimals(low, high, whole=True), 1)
+        if values.dtype.kind == "f":
+            values = np.array([int(Decimal(repr(each))) for each in values.tolist()], dtype=object)
+        values = values.astype(object)
+        edges = _edges(values, rows, roundest_integers, whole=True)
     else:
-        with np.errstate(over="ignore", under="ignore", invalid="ignore"):
-            edges = _edges(
-                values.astype(np.float64),
-                rows,
-                lambda low, high: roundest_numbers(low, high, whole=whole),
-                1 if whole else 0,
-            )
-        edges = edges[np.isfinite(edges)]
-    return _in_form(edges, values, kind, whole=whole)
+        values = values.astype(np.float64)
+        edges = _edges(values, rows, partial(roundest_numbers, whole=whole), whole=whole)
+        edges = edges.astype(np.int64) if whole else edges[np.isfinite(edges)] + 0.0
+
+    if kind is Kind.FLOAT:
+        return tuple(_as_floats(edges, values, np.float64).tolist())
+    if kind is Kind.FLOAT32:
+        return tuple(map(float, map(str, _as_floats(edges, values, np.float32))))
+    return tuple(coerce(edge, kind) for edge in edges.tolist())
 
 
-def _are_whole(values: Numbers) -> bool:
-    return values.dtype.kind in "iu" or bool((np.floor(values) == values).all())
+def _moment_edges(values: Numbers, rows: Numbers, kind: Kind) -> tuple[Value, ...]:
+    unit, limits = ("D", date) if kind is Kind.DATE else ("s", datetime)
+    edges = _edges(values, rows, partial(roundest_moments, unit=unit), whole=True)
+    first, last = np.array([limits.min, limits.max], dtype=f"M8[{unit}]").astype(np.int64)
+    return tuple(np.maximum(edges[edges <= last], first).astype(f"M8[{unit}]").tolist())
 
 
-def _edges(values: Numbers, rows: Numbers, roundest: Any, unit: int) -> Numbers:
-    """`roundest` picks a number in each gap. `unit` is 1 where values are whole, else 0."""
+def _edges(
+    values: Numbers, rows: Numbers, roundest: Callable[[Numbers, Numbers], Numbers], *, whole: bool
+) -> Numbers:
     gaps = np.arange(len(values) - 1)
     if len(gaps) > _INNER_EDGES:
         firsts, lasts = _windows(rows)
         gaps = values.searchsorted(roundest(values[firsts], values[lasts + 1])) - 1
-    lowest, highest = values[0], values[-1]
-    if unit:
-        margin = max((highest - lowest) // MOST_EDGES, 1)
-        below, above = (lowest - margin, lowest), (highest, highest + margin)
-    else:
-        margin = (highest / MOST_EDGES - lowest / MOST_EDGES) or abs(highest) / MOST_EDGES
-        below = (min(lowest - margin, np.nextafter(lowest, -np.inf)), lowest)
-        above = (highest, max(highest + margin, np.nextafter(highest, np.inf)))
-    lows = np.concatenate([np.array([below[0]], values.dtype), values[gaps], values[-1:]])
-    highs = np.concatenate([values[:1], values[gaps + 1], np.array([above[1]], values.dtype)])
-    edges: Numbers = roundest(lows, highs)
-    return edges
+    lows = np.concatenate([values[:1], values[gaps], values[-1:]])
+    highs = np.concatenate([values[:1], values[gaps + 1], values[-1:]])
+    lows[0] -= _margin(values, whole=whole)
+    highs[-1] += _margin(values[::-1], whole=whole)
+    return roundest(lows, highs)
+
+
+def _margin(values: Numbers, *, whole: bool) -> Any:
+    """How far beyond the first of these values an outer edge may lie: a small bin's width."""
+    end, near = values[0], values[min(len(values) // MOST_EDGES + 1, len(values) - 1)]
+    if whole:
+        return max(min(abs(near - end), abs(values[-1] - end) // MOST_EDGES), 1)
+    margin = min(abs(near - end), abs(values[-1] / MOST_EDGES - end / MOST_EDGES))
+    return max(margin or abs(end) / MOST_EDGES, np.spacing(min(abs(end), 1.7e308)))
 
 
 def _windows(rows: Numbers) -> tuple[Numbers, Numbers]:
@@ -87,42 +97,21 @@ def _windows(rows: Numbers) -> tuple[Numbers, Numbers]:
         share = shares[(descending[:bins] <= shares).argmax()]
         heavy = rows > share
         beside_heavy = heavy[:-1] | heavy[1:]
-        stretches = (np.minimum(rows, share).cumsum()[:-1] / share).astype(np.int64)
-        runs = Runs.of_equal(stretches)
+        runs = Runs.of_equal((np.minimum(rows, share).cumsum()[:-1] / share).astype(np.int64))
         free = runs.sums(beside_heavy) == 0
         fixed = beside_heavy.nonzero()[0]
-        if (excess := np.count_nonzero(free) + len(fixed) - _INNER_EDGES) <= 0:
+        if (excess := int(free.sum()) + len(fixed) - _INNER_EDGES) <= 0:
             firsts = np.sort(np.concatenate([runs.starts[free], fixed]))
             return firsts, np.sort(np.concatenate([runs.stops[free] - 1, fixed]))
         bins -= (excess + 1) // 2
 
 
-def _moment_edges(values: Numbers, rows: Numbers, kind: Kind) -> tuple[Value, ...]:
-    unit, limits = ("D", date) if kind is Kind.DATE else ("s", datetime)
-    edges = _edges(values, rows, lambda low, high: roundest_moments(low, high, unit), 1)
-    first, last = np.array([limits.min, limits.max], dtype=f"M8[{unit}]").astype(np.int64)
-    return tuple(np.maximum(edges[edges <= last], first).astype(f"M8[{unit}]").tolist())
-
-
-def _in_form(edges: Numbers, values: Numbers, kind: Kind, *, whole: bool) -> tuple[Value, ...]:
-    if kind is Kind.FLOAT32:
-        return _single_edges(edges.astype(np.float64), values)
-    if kind is Kind.FLOAT:
-        return _double_edges(edges, values)
-    if not whole:
-        return tuple(coerce(int(edge) if edge % 1 == 0 else edge, kind) for edge in edges.tolist())
-    integers = edges.tolist() if edges.dtype == object else edges.astype(np.int64).tolist()
-    return tuple(map(Decimal, integers) if kind is Kind.DECIMAL else integers)
-
-
-def _double_edges(edges: Numbers, values: Numbers) -> tuple[float, ...]:
+def _as_floats(edges: Numbers, values: Numbers, precision: type[np.floating[Any]]) -> Numbers:
+    """The edges in this precision, each still above the value before it."""
+    places = values.searchsorted(edges)
     if edges.dtype == object:
-        edges = np.array([float(Decimal(edge)) for edge in edges])
-        edges = np.unique(edges[np.isfinite(edges)])
-    return tuple((edges + 0.0).tolist())
-
-
-def _single_edges(edges: Numbers, values: Numbers) -> tuple[float, ...]:
-    return tuple(
-        sorted({coerce(edge, Kind.FLOAT32) for edge in edges.tolist()} - {np.inf, -np.inf})
-    )
+        edges = edges.clip(-int(np.finfo(float).max), int(np.finfo(float).max))
+    least = np.nextafter(values[places - 1].astype(precision), precision(np.inf))
+    floats = edges.astype(precision)
+    floats = np.where(places > 0, np.maximum(floats, least), floats)
+    return np.unique(floats[np.isfinite(floats)] + precision(0))

@@ -8,7 +8,7 @@ import numpy as np
 
 from id3sql.learn.counter import FINISHED, ROOT, Branch, Counter, Counts, Integers, Layout, Split
 from id3sql.learn.histogram import miscount_error
-from id3sql.learn.runs import Runs
+from id3sql.learn.runs import Flags, Runs
 from id3sql.learn.sprout import Sprout
 from id3sql.tree import NULL_CODE
 
@@ -79,7 +79,8 @@ class Census:
         inherited = self._take_kept(heirs)
         self._counter.move([self._split_of(parent) for parent in parents])
 
-        groups = list(_groups(wanted))
+        estimates = Runs(np.array([each.entries for each in wanted]))
+        groups = [wanted[group] for group in estimates.groups(COUNTED_AT_ONCE)]
         for group in groups:
             sprouts = [each.sprout for each in group]
             nodes = range(sprouts[0].node, sprouts[-1].node + 1)
@@ -89,7 +90,7 @@ class Census:
             if len(groups) == 1 and len(inherited.keys) + len(counts.keys) <= SEARCHED_AT_ONCE:
                 # A small level is searched in one go. Heirs have the lower ids.
                 both = _joined([_where(inherited, inherited.rows != 0), batch.counts])
-                yield Batch([*heirs, *batch.sprouts], both)
+                yield from self._in_pieces(Batch([*heirs, *batch.sprouts], both))
                 return
             del counts
             yield from self._in_pieces(batch)
@@ -162,12 +163,10 @@ class Census:
     def _in_pieces(self, batch: Batch) -> Iterator[Batch]:
         """Pieces small enough for the search's working arrays to stay in the processor's cache."""
         starts, stops = self._bounds(batch.counts, batch.sprouts)
-        first = 0
-        while first < len(starts):
-            stop = max(int(stops.searchsorted(starts[first] + SEARCHED_AT_ONCE)), first + 1)
-            part = slice(starts[first], stops[stop - 1])
-            yield Batch(batch.sprouts[first:stop], Counts(*(each[part] for each in batch.counts)))
-            first = stop
+        # Each node also takes a row of class counts, which matters where classes are many.
+        for group in Runs(stops - starts + self._layout.classes).groups(SEARCHED_AT_ONCE):
+            part = slice(starts[group.start], stops[group.stop - 1])
+            yield Batch(batch.sprouts[group], Counts(*(each[part] for each in batch.counts)))
 
     def _bounds(self, counts: Counts, sprouts: Sequence[Sprout]) -> tuple[Integers, Integers]:
         firsts = np.array(list(map(_node_of, sprouts)), dtype=np.int64) * self._stride
@@ -185,17 +184,7 @@ def _heir_of(parent: Sprout) -> Sprout | None:
     return heir if heir and closed_rows < heir.rows else None
 
 
-def _groups(wanted: Sequence[_Wanted]) -> Iterator[Sequence[_Wanted]]:
-    first = entries = 0
-    for index, each in enumerate(wanted):
-        entries += each.entries
-        if entries > COUNTED_AT_ONCE and index > first:
-            yield wanted[first:index]
-            first, entries = index, each.entries
-    yield wanted[first:]
-
-
-def _where(counts: Counts, which: np.ndarray) -> Counts:
+def _where(counts: Counts, which: Flags | Integers) -> Counts:
     places = which.nonzero()[0] if which.dtype == bool else which
     return Counts(counts.keys[places], counts.rows[places])
 

@@ -1,18 +1,17 @@
 """How mixed a group of rows is."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from id3sql.learn.counter import Integers
-from id3sql.learn.runs import Floats
+from id3sql.learn.runs import Floats, Numbers
 
 _TINY = 1e-300
 
 
-def n_log_n(amounts: NDArray[Any]) -> Floats:
+def n_log_n(amounts: Numbers) -> Floats:
     logs: Floats = np.maximum(amounts, _TINY)
     np.log2(logs, out=logs)
     logs *= amounts
@@ -40,13 +39,13 @@ class Criterion:
         """Whether gains are plain bits, which say how surely a split is no accident."""
         return not self.is_gini and self.weights is None
 
-    def weigh(self, rows: Integers, classes: Integers | int | slice = slice(None)) -> NDArray[Any]:
+    def weigh(self, rows: Integers, classes: Integers | int | slice = slice(None)) -> Numbers:
         return rows if self.weights is None else rows * self.weights[classes]
 
-    def term(self, amounts: NDArray[Any]) -> Floats:
+    def term(self, amounts: Numbers) -> Floats:
         return np.square(amounts, dtype=np.float64) if self.is_gini else n_log_n(amounts)
 
-    def impurity(self, sizes: NDArray[Any], terms: Floats) -> Floats:
+    def impurity(self, sizes: Numbers, terms: Floats) -> Floats:
         impurity: Floats
         if self.is_gini:
             impurity = sizes - terms / np.maximum(sizes, 1e-12)
@@ -55,7 +54,7 @@ class Criterion:
             impurity -= terms
         return impurity
 
-    def of_counts(self, counts: Integers) -> tuple[NDArray[Any], Floats]:
+    def of_counts(self, counts: Integers) -> tuple[Numbers, Floats]:
         """The size and impurity of each row of class counts."""
         amounts = self.weigh(counts)
         sizes = amounts.sum(axis=1)

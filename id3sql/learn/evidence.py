@@ -6,9 +6,11 @@ import numpy as np
 
 from id3sql.learn.counter import Integers
 from id3sql.learn.runs import Flags, Floats
+from id3sql.tree import Feature
 
 SMALL_TABLE = 50
-"""Under this many rows, one branch a value competes with two-way splits."""
+"""Under this many rows, one branch a value competes with two-way splits, and the rules
+that need many rows to measure something are off."""
 MANY_VALUES = 32
 """A column of more values than this is passed over where it has under two rows a value."""
 LIKELY = 2.0
@@ -18,9 +20,13 @@ SURE = 16.0
 LEAST_TRIAL_SCORE = -8.0
 
 
-def least_score(rows: int) -> float:
-    """The bar for growing. Large tables skip the faintest splits, which cost most and add least."""
-    return min(max(math.log10(rows) - 3.5, 0.0), 2.0)
+def least_score(rows: int, information: float) -> float:
+    """The bar for growing. Large tables skip the faintest splits, which cost most and add least.
+
+    A split must also explain a millionth of the table's information, so that the size of the tree
+    levels off however many rows there are.
+    """
+    return max(min(math.log10(rows) - 3.5, 2.0), information * 1e-6)
 
 
 def trial_levels(rows: int) -> int:
@@ -35,6 +41,18 @@ def two_way_charges(values: Integers, cuts: Integers, categorical: Flags) -> Flo
     return np.where(categorical, subsets, np.log2(np.maximum(cuts, 1)))
 
 
+def sparsity_charge(feature: Feature) -> float:
+    """What a column pays everywhere if its values have few rows each, as an identifier's have.
+
+    Deep in the tree only a few of them meet, and would look like a cheap column of few values.
+    """
+    if not feature.is_categorical:
+        return 0.0
+    listed = [rows for rows in feature.counts[1:-1] if rows]
+    is_sparse = len(listed) >= 10 and sum(listed) < 8 * len(listed)
+    return 2 * math.log2(len(listed)) if is_sparse else 0.0
+
+
 def branch_a_value_charges(values: Integers, classes: Integers) -> Integers:
     """A bit for each share that the split fits beyond those of a two-way split."""
     return (values - 2) * (classes - 1)
@@ -43,3 +61,9 @@ def branch_a_value_charges(values: Integers, classes: Integers) -> Integers:
 def chance_bits(classes: Integers) -> Integers:
     """About what any two-way split gains by chance from each class past the second."""
     return classes - 2
+
+
+def credits(records: Integers) -> Floats:
+    """A column that scored higher up is less likely to be noise, so it costs less to choose."""
+    bits: Floats = 0.75 * np.log2(1.0 + records)
+    return bits

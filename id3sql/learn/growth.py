@@ -2,12 +2,10 @@
 
 from collections.abc import Iterable
 
-import numpy as np
-
 from id3sql.errors import Id3sqlError
 from id3sql.learn.assembly import Assembler
 from id3sql.learn.census import Batch, Census
-from id3sql.learn.counter import ROOT, Counter, Counts, Layout
+from id3sql.learn.counter import Counter, Counts, Layout
 from id3sql.learn.criteria import Criterion
 from id3sql.learn.decisions import decision_for
 from id3sql.learn.giveaways import find_giveaways
@@ -16,8 +14,6 @@ from id3sql.learn.pruning import end_trials, prune
 from id3sql.learn.splits import Splitter
 from id3sql.learn.sprout import Sprout
 from id3sql.tree import MAX_DEPTH, Feature, Settings, Training, Tree
-
-DEFAULT_MAX_DEPTH = 24
 
 
 def grow(
@@ -28,20 +24,19 @@ def grow(
     counts = tuple(target.counts[1:-1])
     if not any(counts):
         raise Id3sqlError(f"There are no rows with a value in {target.name!r} to train on.")
-    top = Sprout(counts, sum(counts), node=ROOT)
     criterion = Criterion.of(settings.criterion, decision.weights)
-    limit = LeafLimit(settings.max_leaves, criterion) if settings.max_leaves else None
-    giveaways: tuple[str, ...] = ()
-    if layout.features:
-        giveaways = find_giveaways(layout, root, counts)
-        splitter = Splitter(layout, criterion, settings, top.rows)
-        if splitter.could_split(np.array([counts]))[0]:
-            _grow_levels(Batch([top], root), Census(counter, layout), splitter, limit, settings)
+    splitter = Splitter(layout, criterion, settings, counts)
+    limit = LeafLimit(settings.max_leaves) if settings.max_leaves else None
+    top = splitter.root
+    giveaways = find_giveaways(layout, root, counts) if layout.features else ()
+    if layout.features and top.is_open:
+        _grow_levels(Batch([top], root), Census(counter, layout), splitter, limit)
     end_trials(top)
     if settings.prune and not settings.classic:
-        prune(top, criterion)
+        prune(top)
     if limit:
         limit.trim(top)
+        end_trials(top)
 
     classes = target.values or ()
     assembler = Assembler(layout.features, classes, decision, classic=settings.classic)
@@ -57,12 +52,8 @@ def grow(
     )
 
 
-def _grow_levels(
-    root: Batch, census: Census, splitter: Splitter, limit: LeafLimit | None, settings: Settings
-) -> None:
-    max_depth = settings.max_depth
-    if max_depth is None:
-        max_depth = MAX_DEPTH + 1 if settings.classic else DEFAULT_MAX_DEPTH
+def _grow_levels(root: Batch, census: Census, splitter: Splitter, limit: LeafLimit | None) -> None:
+    max_depth = splitter.max_depth
     level: Iterable[Batch] = [root]
     for depth in range(1, max(max_depth, 1) + 1):
         parents: list[Sprout] = []

@@ -11,9 +11,10 @@ import numpy as np
 from id3sql.errors import Id3sqlError
 from id3sql.learn.counter import Counts, Integers, Layout
 from id3sql.learn.criteria import Criterion
-from id3sql.learn.runs import Floats, Runs
+from id3sql.learn.runs import Floats, Numbers, Runs
 
 _MOST_DENSE_CLASSES = 4
+_ENTRIES_AT_ONCE = 50_000
 
 
 def miscount_error() -> Id3sqlError:
@@ -74,6 +75,17 @@ class Histogram:
         self, criterion: Criterion, cells: Integers, scans: Runs, nodes: Integers
     ) -> tuple[Floats, Floats]:
         """For a cut after each cell of each scan: the size before it, and both sides' impurity."""
+        sizes, impurities = np.empty((2, len(cells)))
+        for group in Runs(scans.sums(self.cells.lengths[cells])).groups(_ENTRIES_AT_ONCE):
+            part = scans.span(group)
+            sizes[part], impurities[part] = self._cut_by_entries(
+                criterion, cells[part], Runs(scans.lengths[group]), nodes[group]
+            )
+        return sizes, impurities
+
+    def _cut_by_entries(
+        self, criterion: Criterion, cells: Integers, scans: Runs, nodes: Integers
+    ) -> tuple[Floats, Floats]:
         entries, by_cell = self.entries(cells)
         by_scan = Runs(scans.sums(by_cell.lengths))
         classes, rows = self.classes[entries], self.rows[entries]
@@ -87,7 +99,7 @@ class Histogram:
         bounds = np.abs(criterion.term(sizes)) + self.layout.classes
 
         # An entry that crosses the cut changes only its own class's term on either side.
-        def change_in_terms(without: Floats) -> Floats:
+        def change_in_terms(without: Numbers) -> Floats:
             change = criterion.term(without + moved) - criterion.term(without)
             return scans.running_sums(by_cell.sums(change), bounds)
 

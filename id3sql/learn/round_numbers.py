@@ -5,13 +5,11 @@ A gap holds its upper end where values are whole, and neither end otherwise.
 
 import itertools
 from decimal import Context, Decimal, localcontext
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from id3sql.learn.counter import Integers
-from id3sql.learn.runs import Flags, Floats
+from id3sql.learn.runs import Flags, Floats, Numbers
 
 # The steps to try, as a multiple and a power of ten counted down from just above the gap's width.
 _MULTIPLES = np.array([1, 5, 1, 5, 1])[:, None]
@@ -36,16 +34,16 @@ def roundest_numbers(lows: Floats, highs: Floats, *, whole: bool) -> Floats:
     for index in inexact.nonzero()[0].tolist():
         low, high = float(lows[index]), float(highs[index])
         edge = high
-        if np.isfinite(low) and np.isfinite(high):
+        if -np.inf < low < high < np.inf:
             edge = float(_roundest_decimal(Decimal(repr(low)), Decimal(repr(high)), whole=whole))
         edges[index] = edge if low < edge <= high else high
     return edges
 
 
-def roundest_decimals(lows: NDArray[Any], highs: NDArray[Any], *, whole: bool) -> NDArray[Any]:
+def roundest_integers(lows: Numbers, highs: Numbers) -> Numbers:
     """For Python integers too large for floats to tell apart."""
     pairs = zip(map(Decimal, lows), map(Decimal, highs), strict=True)
-    return np.array([int(_roundest_decimal(*pair, whole=whole)) for pair in pairs], dtype=object)
+    return np.array([int(_roundest_decimal(*pair, whole=True)) for pair in pairs], dtype=object)
 
 
 def roundest_moments(lows: Integers, highs: Integers, unit: str) -> Integers:
@@ -54,14 +52,14 @@ def roundest_moments(lows: Integers, highs: Integers, unit: str) -> Integers:
     starts = []
     for step in _CALENDAR_STEPS[: _CALENDAR_STEPS.index(unit) + 1]:
         start = middles.astype(f"M8[{step}]")
-        following = start + np.timedelta64(1, step)
+        following = start + np.ones(1, dtype=f"m8[{step}]")
         starts += [start.astype(middles.dtype), following.astype(middles.dtype)]
     candidates = np.array(starts).astype(np.int64)
     return _first_inside(candidates, (candidates > lows) & (candidates <= highs))
 
 
-def _first_inside(candidates: NDArray[Any], inside: Flags) -> NDArray[Any]:
-    chosen: NDArray[Any] = candidates[inside.argmax(axis=0), np.arange(inside.shape[1])]
+def _first_inside(candidates: Numbers, inside: Flags) -> Numbers:
+    chosen: Numbers = candidates[inside.argmax(axis=0), np.arange(inside.shape[1])]
     return chosen
 
 
@@ -69,6 +67,8 @@ def _roundest_decimal(low: Decimal, high: Decimal, *, whole: bool) -> Decimal:
     with localcontext(Context(prec=1000)):
         middle = (low + high + whole) / 2
         top = Decimal(1).scaleb((high - low).adjusted() + 1)
-        steps = (top / (10**drop * half) for drop in itertools.count() for half in (1, 2))
+        steps = (
+            top / (Decimal(10) ** drop * half) for drop in itertools.count() for half in (1, 2)
+        )
         candidates = ((middle / step).to_integral_value() * step for step in steps)
         return next(each for each in candidates if low < each < high or (whole and each == high))

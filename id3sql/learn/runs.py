@@ -1,5 +1,6 @@
 """Many short sequences laid end to end in one array, so that one NumPy call serves them all."""
 
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.typing import NDArray
 
 from id3sql.learn.counter import Integers
 
+Numbers = NDArray[Any]
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
@@ -22,14 +24,14 @@ class Runs:
         self.starts: Integers = self.stops - lengths
 
     @classmethod
-    def of_equal(cls, values: NDArray[Any]) -> Self:
+    def of_equal(cls, values: Numbers) -> Self:
         """The runs of equal neighbours."""
         is_bound = np.ones(len(values) + 1, dtype=bool)
         np.not_equal(values[1:], values[:-1], out=is_bound[1:-1])
         bounds = is_bound.nonzero()[0]
         return cls(bounds[1:] - bounds[:-1])
 
-    def spread(self, values: NDArray[Any]) -> NDArray[Any]:
+    def spread(self, values: Numbers) -> Numbers:
         """Each run's value at each of its places."""
         return values.repeat(self.lengths)
 
@@ -39,7 +41,22 @@ class Runs:
         steps += np.arange(len(steps))
         return steps
 
-    def sums(self, values: NDArray[Any]) -> NDArray[Any]:
+    def slices(self) -> Iterator[slice]:
+        return map(slice, self.starts.tolist(), self.stops.tolist())
+
+    def groups(self, size: int) -> Iterator[slice]:
+        """Consecutive runs that together stay within this size, or else one run."""
+        first = 0
+        while first < len(self.lengths):
+            stop = max(int(self.stops.searchsorted(self.starts[first] + size, "right")), first + 1)
+            yield slice(first, stop)
+            first = stop
+
+    def span(self, group: slice) -> slice:
+        """The places of consecutive runs."""
+        return slice(self.starts[group.start], self.stops[group.stop - 1])
+
+    def sums(self, values: Numbers) -> Numbers:
         return np.add.reduceat(values, self.starts)
 
     def accumulate(self, values: Integers, sums: Integers) -> Integers:

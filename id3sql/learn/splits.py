@@ -1,42 +1,45 @@
-"""Choosing each node's split among the columns' offers."""
+"""Splitting a batch of nodes: gather the columns' offers, choose, and make the children."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from id3sql.learn import evidence, gains
-from id3sql.learn.counter import Counts, Integers, Layout
+from id3sql.learn.counter import ROOT, Counts, Integers, Layout
 from id3sql.learn.criteria import INFORMATION, Criterion
 from id3sql.learn.histogram import Histogram, histogram_of, miscount_error
+from id3sql.learn.last_cuts import settle_cuts
+from id3sql.learn.merits import Judge
 from id3sql.learn.offers import NO_OFFER, TIE, Cuts, Offers, branch_a_value, two_way
 from id3sql.learn.runs import Flags, Floats, Runs
 from id3sql.learn.sprout import Assessment, Sprout
-from id3sql.tree import Settings
+from id3sql.tree import MAX_DEPTH, Settings
 
-CLASSIC_MIN_GAIN = 1e-6
+DEFAULT_MAX_DEPTH = 24
 
 
 class Splitter:
     """Gives children to the sprouts that deserve them."""
 
-    def __init__(self, layout: Layout, criterion: Criterion, settings: Settings, rows: int) -> None:
+    def __init__(
+        self, layout: Layout, criterion: Criterion, settings: Settings, counts: Sequence[int]
+    ) -> None:
         self._layout = layout
         self._criterion = criterion
         self._settings = settings
         self._categorical = np.array([each.is_categorical for each in layout.features], dtype=bool)
+        self._sparsity = np.array(list(map(evidence.sparsity_charge, layout.features)))
+        totals, rows = np.array([counts]), sum(counts)
         self._is_small_table = rows < evidence.SMALL_TABLE
-        self._least_score = -np.inf if settings.classic else evidence.least_score(rows) + TIE
-        self._trial_levels = 0 if settings.classic else evidence.trial_levels(rows)
-        default_min_gain = CLASSIC_MIN_GAIN if settings.classic else 0.0
-        self._min_gain = default_min_gain if settings.min_gain is None else settings.min_gain
-
-    def could_split(self, counts: Integers) -> Flags:
-        """Whether nodes with these class counts are worth counting."""
-        rows = counts.sum(axis=1)
-        could: Flags = (counts.max(axis=1) < rows) & (rows >= 2 * self._settings.min_samples_leaf)
-        if self._least_score >= 2:  # any two rows that differ hold two bits
-            could &= INFORMATION.of_counts(counts)[1] > self._least_score
-        return could
+        self._least_score = -np.inf
+        if not settings.classic:
+            self._least_score = evidence.least_score(rows, INFORMATION.of_counts(totals)[1][0])
+        self._judge = Judge(settings, len(layout.features), rows, self._least_score)
+        # Classic has no limit of its own: the grower refuses a tree that passes MAX_DEPTH.
+        default_depth = MAX_DEPTH + 1 if settings.classic else DEFAULT_MAX_DEPTH
+        self.max_depth = default_depth if settings.max_depth is None else settings.max_depth
+        [self.root] = self._sprouts(totals, [()])
+        self.root.node = ROOT
 
     def split(self, sprouts: Sequence[Sprout], counts: Counts, depth: int) -> None:
         """`counts` are those of just these sprouts, which are in the order of their ids."""
@@ -45,28 +48,24 @@ class Splitter:
         histogram = histogram_of(self._layout, counts, nodes, totals)
         offers, charges, cuts = self._offers(histogram)
         scores = offers.bits - charges
-        bar = evidence.LEAST_TRIAL_SCORE if depth < self._trial_levels else self._least_score
-        shown, merits = self._merits(histogram, offers, scores, bar)
+        shown, chosen, features = self._judge.choose(offers, scores, histogram.node_rows, depth)
         for sprout, packed in zip(sprouts, gains.pack(shown), strict=True):
             sprout.gains = packed
-
-        best = merits.max(axis=1)
-        chosen = (best > -np.inf).nonzero()[0]
         if not len(chosen):
             return
-        features = (merits >= best[:, None] - TIE).argmax(axis=1)[chosen]
+
         columns = chosen * len(self._layout.features) + features
-        totals = totals[chosen]
+        if cuts and 0 < depth == self.max_depth - 1 and not self._settings.min_gain:
+            settle_cuts(histogram, self._criterion, cuts, columns, self._settings.min_samples_leaf)
+        families = self._children(histogram, columns, self._categorical[features], cuts)
         charges = charges[columns] + np.log2((shown[chosen] != NO_OFFER).sum(axis=1))
-        chance = evidence.chance_bits((totals > 0).sum(axis=1))
         assessments = map(
             Assessment,
-            (offers.gains[columns] * self._criterion.weigh(totals).sum(axis=1)).tolist(),
+            (offers.gains[columns] * self._criterion.weigh(totals[chosen]).sum(axis=1)).tolist(),
             charges.tolist(),
-            (offers.bits[columns] - charges - chance).tolist(),
+            (offers.bits[columns] - charges).tolist(),
             (scores[columns] <= self._least_score).tolist(),
         )
-        families = self._children(histogram, columns, self._categorical[features], cuts)
         for index, feature, children, assessment in zip(
             chosen.tolist(), features.tolist(), families, assessments, strict=True
         ):
@@ -78,8 +77,9 @@ class Splitter:
         least_rows = self._settings.min_samples_leaf
         values = histogram.columns.lengths
         offered = values > 1
+        fits = values <= (self._settings.max_leaves or np.inf)
         if self._settings.classic:
-            offers = branch_a_value(histogram, self._criterion, offered, least_rows)
+            offers = branch_a_value(histogram, self._criterion, offered & fits, least_rows)
             return offers, np.zeros(len(values)), None
 
         nodes = histogram.node_of
@@ -88,42 +88,19 @@ class Splitter:
         offered &= ~categorical | (values <= most_values[nodes])
         offers, cuts = two_way(histogram, self._criterion, offered, categorical, least_rows)
         charges = evidence.two_way_charges(values, cuts.tried, categorical)
-        if self._is_small_table:
-            wide = branch_a_value(histogram, self._criterion, offered & categorical, least_rows)
-            classes = np.count_nonzero(histogram.totals, axis=1)[nodes]
+        classes = (histogram.totals > 0).sum(axis=1)[nodes]
+        if not self._is_small_table:
+            charges += evidence.chance_bits(classes)
+        else:
+            offered &= categorical & fits
+            wide = branch_a_value(histogram, self._criterion, offered, least_rows)
             wide_charges = evidence.branch_a_value_charges(values, classes)
             wins = wide.gains > offers.gains + TIE
             wins &= wide.bits - wide_charges > offers.bits - charges + TIE
             offers = Offers(*(np.where(wins, *pair) for pair in zip(wide, offers, strict=True)))
             charges = np.where(wins, wide_charges, charges)
             cuts.stops[wins] = cuts.firsts[wins]
-        return offers, charges, cuts
-
-    def _merits(
-        self, histogram: Histogram, offers: Offers, scores: Floats, bar: float
-    ) -> tuple[Floats, Floats]:
-        """For each node and feature: the gain to show, and what the choice goes by."""
-        shape = (len(histogram.totals), -1)
-        is_ratio = self._settings.criterion == "gain-ratio"
-        spreads = np.maximum(offers.spreads, TIE) if is_ratio else 1.0
-        exists = offers.gains != NO_OFFER
-        shown = np.where(exists, offers.gains / spreads, NO_OFFER)
-        allowed = (shown >= self._min_gain - TIE) & (scores > bar)
-        merits = offers.gains
-        if not self._settings.classic:
-            # Whatever the criterion, a gain loses the share of its bits that the charge takes.
-            kept = merits * scores / np.maximum(offers.bits, TIE)
-            # A split under the bar ranks below all others.
-            faint = (scores - self._least_score) / histogram.node_rows[histogram.node_of]
-            merits = np.where(faint > 0, kept, faint)
-        if is_ratio:
-            # As in C4.5, only gains of at least the average compete, or slivers would win.
-            rivals = (allowed & (merits >= 0)).reshape(shape)
-            means = (merits.reshape(shape) * rivals).sum(axis=1) / np.maximum(rivals.sum(axis=1), 1)
-            merits = np.where(
-                merits >= means[histogram.node_of] - TIE, merits / spreads, merits - 1
-            )
-        return shown.reshape(shape), np.where(allowed, merits, -np.inf).reshape(shape)
+        return offers, (charges.reshape(-1, len(self._sparsity)) + self._sparsity).ravel(), cuts
 
     def _children(
         self, histogram: Histogram, columns: Integers, categorical: Flags, cuts: Cuts | None
@@ -149,16 +126,18 @@ class Splitter:
             raise miscount_error()
 
         codes = histogram.codes(cells, by_column.spread(columns))
-        children = list(
-            map(
-                Sprout,
-                map(tuple, counts.tolist()),
-                counts.sum(axis=1).tolist(),
-                _codes_by_child(codes, owners, by_column.spread(categorical)),
-                self.could_split(counts).tolist(),
-            )
+        children = self._sprouts(
+            counts, _codes_by_child(codes, owners, by_column.spread(categorical))
         )
-        return [children[part] for part in _slices(families)]
+        return [children[part] for part in families.slices()]
+
+    def _sprouts(self, counts: Integers, codes: Sequence[tuple[int, ...]]) -> list[Sprout]:
+        rows, amounts = counts.sum(axis=1), self._criterion.weigh(counts)
+        is_open = (counts.max(axis=1) < rows) & (rows >= 2 * self._settings.min_samples_leaf)
+        if self._least_score >= 2:  # a lower bar is no help: any two rows that differ hold two bits
+            is_open &= INFORMATION.of_counts(counts)[1] > self._least_score
+        sizes = (each.tolist() for each in (rows, amounts.sum(axis=1), amounts.max(axis=1)))
+        return list(map(Sprout, map(tuple, counts.tolist()), *sizes, codes, is_open.tolist()))
 
 
 def _codes_by_child(codes: Integers, owners: Integers, categorical: Flags) -> list[tuple[int, ...]]:
@@ -168,8 +147,4 @@ def _codes_by_child(codes: Integers, owners: Integers, categorical: Flags) -> li
     wanted[by_child.starts] = wanted[by_child.stops - 1] = True
     wanted[1:] |= codes[:-1] == 0
     kept = tuple(codes[wanted].tolist())
-    return [kept[part] for part in _slices(Runs(by_child.sums(wanted)))]
-
-
-def _slices(runs: Runs) -> "map[slice]":
-    return map(slice, runs.starts.tolist(), runs.stops.tolist())
+    return [kept[part] for part in Runs(by_child.sums(wanted)).slices()]

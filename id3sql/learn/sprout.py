@@ -13,9 +13,9 @@ class Assessment(NamedTuple):
     worth: float
     """The fall in impurity over all its rows."""
     charge: float
-    """The bits that it takes to name it among all the splits of all columns."""
+    """The bits that chance would gain, given all the splits of all columns."""
     evidence: float
-    """The bits gained, less the charge and what chance would give."""
+    """The bits gained, less the charge."""
     is_trial: bool
     """Whether it is under the bar, and stays only if a sure split turns up below it."""
 
@@ -27,9 +27,13 @@ _NO_SPLIT = Assessment(0.0, 0.0, 0.0, False)
 class Sprout:
     counts: tuple[int, ...]
     rows: int
-    codes: tuple[int, ...] = ()
+    weight: float
+    """The rows, by their classes' weights."""
+    right: float
+    """The weight of the heaviest class."""
+    codes: tuple[int, ...]
     """The codes of the parent's feature that these rows have. Of bins: only NULL and the ends."""
-    is_open: bool = True
+    is_open: bool
     """Whether a split is still possible, going by the class counts alone."""
     node: int = FINISHED
     """The id that the Counter knows these rows by."""

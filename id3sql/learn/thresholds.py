@@ -1,47 +1,56 @@
 """Which edge to print where several part a node's rows alike."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from datetime import date, datetime
 from decimal import Decimal
-from functools import cache
+from functools import cached_property
 
 from id3sql.tree import Value
+
+_HUGE = 10**308
 
 
 class Thresholds:
     """The edges of one feature."""
 
     def __init__(self, edges: Sequence[Value]) -> None:
-        self._position = cache(lambda index: _position(edges[index]))
-        self._roundness = cache(lambda index: _roundness(edges[index]))
+        self._edges = edges
+        self._known_roundness: dict[int, float] = {}
 
     def between(self, lower: int, upper: int) -> int:
-        """The last code of the lower side: the roundest edge in the middle of the empty bins."""
+        """The last code of the lower side: the roundest edge near the middle of the empty bins."""
         first, last = lower - 1, upper - 2
         if first == last:
             return lower
-        low, high = self._position(first), self._position(last)
+        positions = self._positions
+        low, high = positions[first], positions[last]
         middle, reach = low / 2 + high / 2, high / 8 - low / 8
-        distances = {index: abs(self._position(index) - middle) for index in range(first, last + 1)}
-        reach = max(reach, min(distances.values())) * (1 + 1e-9)
-        near = [index for index, distance in distances.items() if distance <= reach]
-        return 1 + min(near, key=lambda index: (-self._roundness(index), distances[index]))
+        start = bisect_left(positions, middle - reach, first, last)
+        stop = bisect_right(positions, middle + reach, first, last + 1)
+        near = range(start, stop) or range(max(start - 1, first), start + 1)
+        return 1 + min(near, key=lambda at: (-self._roundness(at), abs(positions[at] - middle)))
 
+    @cached_property
+    def _positions(self) -> list[float]:
+        if isinstance(self._edges[0], datetime):
+            return [(edge - datetime.min).total_seconds() for edge in self._edges]
+        if isinstance(self._edges[0], date):
+            return [edge.toordinal() for edge in self._edges]
+        return [float(max(min(edge, _HUGE), -_HUGE)) for edge in self._edges]
 
-def _position(edge: Value) -> float:
-    if isinstance(edge, datetime):
-        return (edge - datetime.min).total_seconds()
-    if isinstance(edge, date):
-        return edge.toordinal()
-    return float(max(min(edge, 1e308), -1e308))
+    def _roundness(self, index: int) -> float:
+        if index not in self._known_roundness:
+            self._known_roundness[index] = _roundness(self._edges[index])
+        return self._known_roundness[index]
 
 
 def _roundness(edge: Value) -> float:
+    """The place of the last digit that is not zero, where a 5 counts for more."""
     if isinstance(edge, date):
         _, month, day, hour, minute, second = edge.timetuple()[:6]
-        return [second, minute, hour, day - 1, month - 1, 1].index(
-            second or minute or hour or day - 1 or month - 1 or 1
-        )
+        parts = (second, minute, hour, day - 1, month - 1, 1)
+        return next(place for place, part in enumerate(parts) if part)
     _, digits, exponent = Decimal(str(edge)).normalize().as_tuple()
     if not isinstance(exponent, int) or not any(digits):
         return 1000
