@@ -1,0 +1,6 @@
+"""Models, their versions and scoring runs, as plain rows."""
+
+from id3sql.store.store import Store
+from id3sql.store.versions import Version
+
+__all__ = ["Store", "Version"]

@@ -1,0 +1,61 @@
+"""Which revision a store is at, found without loading Alembic."""
+
+from functools import cache
+from importlib.resources import files
+
+from sqlalchemy import column, select, table
+
+from id3sql.engines.session import Session
+from id3sql.errors import DatabaseError, Id3sqlError
+
+VERSION_TABLE = "id3sql_alembic_version"
+"""Apart from `alembic_version`, which belongs to the user's own application."""
+
+_SECONDS_TO_WAIT = 120
+
+
+@cache
+def known_revisions() -> tuple[str, ...]:
+    """Oldest first. A revision's file is named after it."""
+    names = [file.name for file in files("id3sql.migrations.versions").iterdir()]
+    return tuple(sorted(name[:4] for name in names if name[:4].isdigit() and name.endswith(".py")))
+
+
+def head() -> str:
+    return known_revisions()[-1]
+
+
+def current_revision(session: Session) -> str | None:
+    """None where there is no store. One from a newer release is refused."""
+    if session.dialect.describe_table(session, (VERSION_TABLE,)) is None:
+        return None
+    revision: str | None = session.value(select(table(VERSION_TABLE, column("version_num"))))
+    if revision is not None and revision not in known_revisions():
+        raise Id3sqlError(
+            f"The store in {session.database.address} is from a newer id3sql: it is at revision"
+            f" {revision!r}, and this release knows those up to {head()!r}. Upgrade id3sql."
+        )
+    return revision
+
+
+def upgrade(session: Session) -> None:
+    """Create the store or bring it up to date, one process at a time."""
+    from id3sql.store.migrating import ALEMBIC_IN_USE, run_revisions
+
+    with session.dialect.lock(session, "upgrade the store", _SECONDS_TO_WAIT) as held:
+        if not held:
+            raise Id3sqlError("Another process is still upgrading the store. Run it again later.")
+        revision = current_revision(session)
+        if revision == head():
+            return
+        try:
+            with ALEMBIC_IN_USE, session.transaction():
+                session.call(run_revisions)
+        except DatabaseError as error:
+            doing, since = ("upgrade", f" --from {revision}") if revision else ("create", "")
+            raise DatabaseError(
+                f"Cannot {doing} the store in {session.database.address}: {error} Models can go"
+                f" to another --store, or a DBA can run what `id3sql db upgrade --sql{since}`"
+                " prints.",
+                error.code,
+            ) from None

@@ -1,0 +1,131 @@
+"""Where models are kept."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sqlalchemy import false, update
+
+from id3sql.engines.database import Connectable, Database
+from id3sql.engines.session import Session
+from id3sql.errors import Id3sqlError, UsageError, did_you_mean
+from id3sql.store import revisions
+from id3sql.store.names import Reference, check_name
+from id3sql.store.retrying import atomically
+from id3sql.store.tables import models
+from id3sql.store.tree_rows import read_tree, tree_rows, write_rows
+from id3sql.store.versions import (
+    Version,
+    all_versions,
+    claim_number,
+    find_version,
+    no_such_model,
+    versions_of,
+)
+from id3sql.tree import Tree
+
+
+class Store:
+    """Models and their versions, in the `id3sql_` tables of a database.
+
+    The first save creates the tables. Reading needs only SELECT, and never creates anything.
+    """
+
+    def __init__(self, db: Connectable) -> None:
+        self.database = Database.of(db)
+        if not getattr(self.database.dialect, "holds_store", True):
+            raise UsageError(
+                f"{self.database.address} cannot hold models. Keep them in another database"
+                " with --store, such as --store sqlite:///models.db."
+            )
+
+    def __repr__(self) -> str:
+        return f"Store({self.database.address!r})"
+
+    def prepare(self, name: str) -> None:
+        """Fail now, and not after training, if a model of this name could not be saved."""
+        check_name(name)
+        with self.session(create=True) as session:
+            session.run(update(models).where(false()).values(last_version=0))
+
+    def save(self, name: str, tree: Tree) -> int:
+        """Add a version, and give its number. A model's first goes live; later ones wait."""
+        check_name(name)
+        rows = tree_rows(tree)
+        with self.session(create=True) as session:
+
+            def write() -> int:
+                number = claim_number(session, name)
+                write_rows(session, name, number, rows)
+                return number
+
+            return atomically(session, write)
+
+    def load(self, reference: str) -> Tree:
+        """The tree of `churn` (the live version), `churn@3` or `churn@latest`."""
+        return self.load_version(reference)[1]
+
+    def load_version(self, reference: str) -> tuple[Version, Tree]:
+        """A tree and the version that it is, read in one state."""
+        parsed = Reference.parse(reference)
+        with self._reading(parsed.model) as session, session.snapshot():
+            version = find_version(session, parsed)
+            return version, read_tree(session, version)
+
+    def version(self, reference: str) -> Version:
+        """The version that a reference means at present."""
+        parsed = Reference.parse(reference)
+        with self._reading(parsed.model) as session:
+            return find_version(session, parsed)
+
+    def versions(self, model: str | None = None) -> list[Version]:
+        """The versions of one model or of all, by name and then oldest first."""
+        if model is not None:
+            with self._reading(model) as session:
+                return versions_of(session, model)
+        with self.database.session() as session:
+            return all_versions(session) if revisions.current_revision(session) else []
+
+    def revision(self) -> str | None:
+        """The revision of the store's tables; None if there are none yet."""
+        with self.database.session() as session:
+            return revisions.current_revision(session)
+
+    def upgrade(self) -> str | None:
+        """Create the tables or bring them up to date. Gives the revision that they were at."""
+        with self.database.session(create=True) as session:
+            return _bring_up_to_date(session, create=True)
+
+    def upgrade_sql(self, since: str | None = None) -> str:
+        """What `upgrade` would run on a store at this revision, or on none. It does not connect."""
+        from id3sql.store.migrating import revisions_as_sql
+
+        if since is not None and since not in (known := revisions.known_revisions()):
+            raise UsageError(f"There is no revision {since!r}. {did_you_mean(since, known)}")
+        return revisions_as_sql(self.database.dialect.name, since)
+
+    @contextmanager
+    def session(self, *, create: bool = False) -> Iterator[Session]:
+        """A session on an up-to-date store. Without `create` there must be a store already."""
+        with self.database.session(create=create) as session:
+            _bring_up_to_date(session, create=create)
+            yield session
+
+    @contextmanager
+    def _reading(self, model: str) -> Iterator[Session]:
+        """No revision has changed the tables of models, so an older store is read as it is."""
+        with self.database.session() as session:
+            if revisions.current_revision(session) is None:
+                raise no_such_model(session, model, [])
+            yield session
+
+
+def _bring_up_to_date(session: Session, *, create: bool) -> str | None:
+    revision = revisions.current_revision(session)
+    if revision is None and not create:
+        raise Id3sqlError(
+            f"There are no models in {session.database.address}."
+            " Train one, or check --db and --store."
+        )
+    if revision != revisions.head():
+        revisions.upgrade(session)
+    return revision

@@ -1,0 +1,158 @@
+"""A tree as rows, and back."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+from sqlalchemy import Table, insert, select
+
+from id3sql.engines.session import Session
+from id3sql.errors import Id3sqlError
+from id3sql.store.tables import details, nodes, plain_text, utc_now, versions
+from id3sql.store.versions import Version
+from id3sql.tree import Condition, Key, Origin, Tree
+from id3sql.tree.document import Document, condition_document, from_document, header_document
+from id3sql.tree.values import to_json
+from id3sql.tree.words import merged, rule_words
+
+Row = dict[str, Any]
+
+_ROWS_A_BATCH = 2_000
+_LETTERS_A_PART = 100_000  # under 1 MB however they are encoded and escaped
+_VALUES_IN_A_RULE = 20
+_LETTERS_IN_A_RULE = 4_000
+_OWN_TOPICS = ("classes", "features", "settings", "training")
+_RUN_FACTS = ("counting_path", "queries", "seconds")
+
+_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+def tree_rows(tree: Tree) -> dict[Table, list[Row]]:
+    """A version's rows in each table, as yet without its model and number."""
+    return {
+        versions: [_version_row(tree)],
+        details: list(_detail_rows(tree)),
+        nodes: list(_node_rows(tree)),
+    }
+
+
+def write_rows(session: Session, model: str, number: int, rows: dict[Table, list[Row]]) -> None:
+    key = {"model": model, "version": number}
+    for table, its_rows in rows.items():
+        for start in range(0, len(its_rows), _ROWS_A_BATCH):
+            batch = its_rows[start : start + _ROWS_A_BATCH]
+            session.run(insert(table), [key | row for row in batch])
+
+
+def read_tree(session: Session, version: Version) -> Tree:
+    """Call it inside a snapshot."""
+
+    def read(table: Table, *names: str) -> Sequence[Any]:
+        its_rows = (table.c.model == version.model, table.c.version == version.number)
+        return session.rows(select(*table.c[names]).where(*its_rows).order_by(*table.primary_key))
+
+    detail_rows = read(details, "topic", "content")
+    node_rows = read(
+        nodes, "node_id", "parent_id", "relation", "split_column", "label_index", "counts", "gains"
+    )
+    try:
+        topics = _topics(detail_rows)
+        header = topics["model"] | {topic: topics[topic] for topic in _OWN_TOPICS}
+        tree = from_document(header | {"root": _root(node_rows, header["classes"])})
+        run = topics["run"]
+        origin = run["origin"] and Origin(**run["origin"] | {"key": tuple(run["origin"]["key"])})
+        facts = {name: run[name] for name in _RUN_FACTS}
+    except (Id3sqlError, LookupError, TypeError, ValueError) as error:
+        cause = str(error).removesuffix(" Export it again.").rstrip(".")
+        raise Id3sqlError(
+            f"The stored rows of {version} were changed, or some are missing ({cause})."
+            " Restore them from a backup, or train the model again."
+        ) from None
+    return replace(tree, training=replace(tree.training, origin=origin, **facts))
+
+
+def _version_row(tree: Tree) -> Row:
+    origin = tree.training.origin
+    return {
+        "created_at": utc_now(),
+        "target": plain_text(tree.target),
+        "source": origin and plain_text(origin.source),
+        "source_filter": origin and origin.where and plain_text(origin.where),
+        "row_count": tree.rows,
+        "node_count": len(tree.places),
+        "leaf_count": tree.leaves,
+        "depth": tree.depth,
+    }
+
+
+def _detail_rows(tree: Tree) -> Iterator[Row]:
+    header, training = header_document(tree), tree.training
+    topics = {topic: header.pop(topic) for topic in _OWN_TOPICS}
+    run = {name: getattr(training, name) for name in _RUN_FACTS}
+    run["origin"] = training.origin and asdict(training.origin)
+    for topic, document in (topics | {"model": header, "run": run}).items():
+        text = _json(document)
+        for part, start in enumerate(range(0, len(text), _LETTERS_A_PART)):
+            yield {"topic": topic, "part": part, "content": text[start : start + _LETTERS_A_PART]}
+
+
+def _node_rows(tree: Tree) -> Iterator[Row]:
+    indexes = {label: index for index, label in enumerate(tree.classes)}
+    labels = [plain_text(str(to_json(label))) for label in tree.classes]
+    for place, rule in zip(tree.places, _rules(tree), strict=True):
+        node, index = place.node, indexes[place.label]
+        yield {
+            "node_id": place.id,
+            "parent_id": place.parent and place.parent.id,
+            "depth": place.depth,
+            "relation": place.relation and _json(condition_document(place.relation)),
+            "split_column": node.column if isinstance(node, Key) else None,
+            "label": labels[index],
+            "label_index": index,
+            "confidence": place.confidence,
+            "row_count": place.rows,
+            "counts": _json(node.counts),
+            "probabilities": _json(place.probabilities),
+            "gains": _json(dict(node.gains)) if node.gains else None,
+            "rule_text": rule if len(rule) <= _LETTERS_IN_A_RULE else _cut(rule),
+        }
+
+
+def _rules(tree: Tree) -> Iterator[str]:
+    above: list[dict[str, Condition]] = []
+    for place in tree.places:
+        del above[place.depth :]
+        conditions: dict[str, Condition] = {}
+        if place.parent and place.relation and isinstance(place.parent.node, Key):
+            conditions = merged([*above[-1].items(), (place.parent.node.column, place.relation)])
+        above.append(conditions)
+        yield rule_words(conditions, _VALUES_IN_A_RULE)
+
+
+def _cut(rule: str) -> str:
+    return rule[: _LETTERS_IN_A_RULE - 3] + "..."
+
+
+def _topics(rows: Sequence[Any]) -> dict[str, Any]:
+    parts = defaultdict(list)
+    for topic, content in rows:
+        parts[topic].append(content)
+    return {topic: json.loads("".join(texts)) for topic, texts in parts.items()}
+
+
+def _root(rows: Sequence[Any], classes: list[Any]) -> Document:
+    """Nodes are numbered depth first, so a parent comes before its children, which are in order."""
+    documents: dict[int, Document] = {}
+    for node_id, parent_id, relation, column, label_index, counts, gains in rows:
+        node = documents[node_id] = {"counts": json.loads(counts)}
+        if column is None:
+            node["label"] = classes[label_index]
+        else:
+            node.update(column=column, relations=[])
+        if gains is not None:
+            node["gains"] = json.loads(gains)
+        if parent_id is not None:
+            documents[parent_id]["relations"].append(json.loads(relation) | {"child": node})
+    return documents[0]
