@@ -66,6 +66,10 @@ class Dialect(ABC):
 
     types: ClassVar[Mapping[Kind, Sql]]
     """The column type that holds any value of each kind."""
+    has_true_booleans: ClassVar[bool] = False
+    """Whether BOOLEAN is a type of its own, and not a small integer."""
+    has_narrow_integers: ClassVar[bool] = False
+    """Whether arithmetic on small integer types overflows before 64 bits."""
     converted_kinds: ClassVar[frozenset[Kind]] = frozenset({Kind.FLOAT32})
     """Kinds that the driver does not fetch in their Python form."""
     now: ClassVar[Sql]
@@ -80,6 +84,7 @@ class Dialect(ABC):
     """Whether that copy is held in memory, under the budget."""
     scans_in_parallel: ClassVar[bool] = False
     """Whether one query already uses all cores, so that more connections gain nothing."""
+    has_grouping_sets: ClassVar[bool] = False
     costs: ClassVar[Costs] = Costs()
     listing: ClassVar[Sql | None] = None
     """An aggregate that writes each k and n into one comma-separated text, which decodes faster."""
@@ -176,9 +181,22 @@ class Dialect(ABC):
             return self.double(float(value))
         return Sql(format(Decimal(str(value)), "f"))
 
+    def comparable(self, column: Column, values: Sequence[Value]) -> tuple[Sql, list[Sql]]:
+        """A column and some values, in forms that compare exactly."""
+        assert column.kind is not None
+        return column.exact, [self.literal(value, column.kind) for value in values]
+
     def label_type(self, kind: Kind, labels: Sequence[Value], room: int = 255) -> Sql:
         """The type of a column of these labels, with room for later ones of so many letters."""
-        return self.types[kind]
+        if kind is Kind.BOOLEAN and self.has_true_booleans and not set(labels) <= {0, 1}:
+            kind = Kind.INTEGER
+        return self.types[Kind.DECIMAL if kind is Kind.INTEGER and labels[-1] >= 2**63 else kind]
+
+    def label_literals(self, kind: Kind, labels: Sequence[Value]) -> list[Sql]:
+        """The labels, as a column of their `label_type` takes them."""
+        if self.has_true_booleans and self.label_type(kind, labels) == self.types[Kind.BOOLEAN]:
+            return [Sql("TRUE" if label else "FALSE") for label in labels]
+        return [self.literal(label, kind) for label in labels]
 
     def as_text(self, value: Sql) -> Sql:
         """An exact value in a form that any other can share a result column with, without loss."""
@@ -194,9 +212,21 @@ class Dialect(ABC):
         """At least the first so many bytes of a text."""
         return sql("SUBSTR({}, 1, {})", text, length)
 
+    def in_byte_order(self, text: Sql) -> Sql:
+        """An exact text in a form that sorts by its UTF-8 bytes."""
+        return text
+
+    def widened(self, integer: Sql) -> Sql:
+        """An integer in a form on which arithmetic has 64 bits."""
+        return sql("CAST({} AS BIGINT)", integer) if self.has_narrow_integers else integer
+
+    def whole_part(self, number: Sql, kind: Kind) -> Sql:
+        """A number in the form that `remainder` takes."""
+        return number
+
     def remainder(self, number: Sql, divisor: int) -> Sql:
         """Of a number's whole part, as a signed 64-bit integer with the number's sign."""
-        return sql("CAST(TRUNC({} % {}) AS BIGINT)", number, divisor)
+        return sql("CAST({} % {} AS BIGINT)", number, divisor)
 
     def differ(self, left: Sql, right: Sql, kind: Kind) -> Sql:
         """Whether two values differ at all, NULL being a value."""
@@ -229,6 +259,8 @@ class Dialect(ABC):
 
         A result row has a key's index, one of its values and the rows that have that value.
         """
+        if self.has_grouping_sets:
+            return self._grouping_sets(rows, keys, form)
         shared = Sql("id3sql_rows")
         arms = [self.counts_by(shared, key, tag, form) for tag, key in enumerate(keys)]
         return sql("WITH {} AS ({}) {}", shared, rows, join(arms, " UNION ALL "))
@@ -247,6 +279,27 @@ class Dialect(ABC):
             key,
             relation,
         )
+
+    def _grouping_sets(self, rows: Sql, keys: Sequence[Sql], form: CountsForm) -> Sql:
+        names = [sql("k{}", at) for at in range(len(keys))]
+        values = [self.as_text(name) if form == "text" else name for name in names]
+        counts = sql(
+            "SELECT {tag} AS tag, COALESCE({values}, NULL) AS k, COUNT(*) AS n"
+            " FROM (SELECT {keys} FROM ({rows}) AS id3sql_rows) AS keyed"
+            " GROUP BY GROUPING SETS ({names})",
+            tag=case((sql("GROUPING({}) = 0", name), at) for at, name in enumerate(names)),
+            values=join(values),
+            keys=join(sql("{} AS {}", *each) for each in zip(keys, names, strict=True)),
+            rows=rows,
+            names=join(sql("({})", name) for name in names),
+        )
+        if form != "list" or self.listing is None:
+            return counts
+        return sql("SELECT tag, {}, COUNT(*) FROM ({}) AS counted GROUP BY 1", self.listing, counts)
+
+    def computed_once(self, rows: Sql) -> Sql:
+        """A SELECT whose outputs the planner will not copy into each place that reads them."""
+        return rows
 
     def prepare_counting(self, session: Session, query_memory: int) -> None:  # noqa: B027
         """Set up a connection that will count, with this many bytes for a query's own tables."""

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from id3sql.engines.base import Dialect
 from id3sql.engines.compose import Sql, case, one_of, sql
 from id3sql.engines.schema import Column
-from id3sql.sql.conditions import literals
 from id3sql.tree import NULL_CODE, Feature
 
 _SEARCHED_IN_ORDER = 32
@@ -26,8 +25,8 @@ def coding(dialect: Dialect, column: Column, feature: Feature) -> Coding:
     listed = list(range(1, feature.last_code))
     if feature.counts:  # a search in order ends soonest with the commonest values first
         listed.sort(key=lambda code: -feature.counts[code])
-    options = literals(dialect, column, (feature.values[code - 1] for code in listed))
-    found = sql("{} + 1", _position(dialect, column.exact, options, 0)) if options else 1
+    subject, options = dialect.comparable(column, [feature.values[code - 1] for code in listed])
+    found = sql("{} + 1", _position(dialect, subject, options, 0)) if options else 1
     expression = case([(sql("{} IS NULL", column.fetched), 0)], found)
     return Coding(expression, [NULL_CODE, feature.last_code, *listed])
 

@@ -19,9 +19,10 @@ def matches(dialect: Dialect, column: Column, feature: Feature, condition: Condi
         ]
         test = all_of(tests) if tests else sql("{} IS NOT NULL", subject)
     elif not condition.other:
-        test = one_of(subject, literals(dialect, column, condition.values))
+        test = one_of(*dialect.comparable(column, condition.values))
     elif excluded := _listed_but(feature, condition.values):
-        test = sql("{} NOT IN ({})", subject, join(literals(dialect, column, excluded)))
+        compared, options = dialect.comparable(column, excluded)
+        test = sql("{} NOT IN ({})", compared, join(options))
     else:
         test = sql("{} IS NOT NULL", subject)
     return any_of([test, sql("{} IS NULL", subject) if condition.null else FALSE])

@@ -11,7 +11,8 @@ from id3sql.tree import Key, Place, Tree
 
 def answer_columns(dialect: Dialect, tree: Tree) -> dict[Sql, Callable[[Place], Part]]:
     """The columns of a score, each with its literal for the rows that stop at a place."""
-    labels = {label: dialect.literal(label, tree.target_kind) for label in tree.classes}
+    literals = dialect.label_literals(tree.target_kind, tree.classes)
+    labels = dict(zip(tree.classes, literals, strict=True))
 
     def p_positive(place: Place) -> Sql:
         return NULL if tree.positive is None else dialect.double(place.probabilities[tree.positive])

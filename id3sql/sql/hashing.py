@@ -51,6 +51,8 @@ def _column_number(dialect: Dialect, column: Column) -> Sql:
     if column.kind is None or column.kind is Kind.TEXT:
         number = dialect.digest(column)
     else:
-        value = dialect.seconds(column.exact) if column.kind.is_temporal else column.exact
-        number = dialect.remainder(value, _PRIME)
+        whole = dialect.whole_part(column.exact, column.kind)
+        number = dialect.remainder(
+            dialect.seconds(column.exact) if column.kind.is_temporal else whole, _PRIME
+        )
     return sql("COALESCE({}, 0)", number)

@@ -53,14 +53,14 @@ class DirectRows(Holder):
     def count(self, keys: Sequence[Sql], nodes: range, rows: int) -> list[Groups]:
         source = self.partition.source
         node = route(self.dialect, source.columns, _steps_to(nodes, self._root))
-        outputs = [sql("{} AS {}", node, NODE)]
-        outputs += [
-            sql("{} AS {}", each.expression, name) for name, each in self.coding.named.items()
+        codes = {NODE: node} | {name: each.expression for name, each in self.coding.named.items()}
+        outputs = [
+            sql("{} AS {}", self.dialect.widened(code), name) for name, code in codes.items()
         ]
         scans = -(-rows // self._rows_a_scan) if self.dialect.uses_server_memory else 1
         totals: list[list[Groups]] = [[] for _ in keys]
         for piece, _ in self.partition.pieces(scans):
-            coded = piece.select(outputs, *self._conditions)
+            coded = self.dialect.computed_once(piece.select(outputs, *self._conditions))
             wanted = sql("SELECT * FROM ({}) AS coded WHERE {}", coded, at_nodes(nodes))
             for total, groups in zip(totals, self.count_together(wanted, keys), strict=True):
                 total[:] = [joined([*total, groups])]

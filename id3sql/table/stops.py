@@ -36,7 +36,7 @@ def count_stops(
     stops: list[Stops] = [defaultdict(Counter) for _ in trees]
     has_new_labels = False
     # One integer groups faster than a number and a text.
-    packed = sql("({}) * {} + {}", stop, target.width, label.expression)
+    packed = sql("({}) * {} + {}", source.dialect.widened(stop), target.width, label.expression)
     for (key,), rows in reader.count_groups([packed], *conditions).items():
         place, stored = divmod(int(key), target.width)
         if (code := label.codes[stored]) == target.last_code:
