@@ -69,7 +69,8 @@ class TableCounter:
     def holding(self, *, fill: bool = True) -> Iterator[Path]:
         """Take hold of the rows. With `fill` off, only find out which path that would take."""
         with ExitStack() as resources:
-            yield self._code_rows(resources, fill) or self._read_source(resources)
+            coded = self._code_rows(resources, fill)
+            yield coded if isinstance(coded, Path) else self._read_source(resources, coded)
 
     def start(self, without_fold: int | None = None) -> Start:
         """Count the root. Call it again with each fold to grow a tree without that fold's rows."""
@@ -101,7 +102,9 @@ class TableCounter:
 
     def _count(self, nodes: range, rows: int) -> list[tuple[Bundle, Groups]]:
         each_rows = rows // len(self._holders)
-        most_groups = min(self._dialect.costs.groups_per_query, each_rows // _ROWS_THAT_COST_A_GROUP)
+        most_groups = min(
+            self._dialect.costs.groups_per_query, each_rows // _ROWS_THAT_COST_A_GROUP
+        )
         bundles = self._packing.bundles(most_groups // len(nodes))
         keys = [self._packing.key(bundle, nodes) for bundle in bundles]
         pending, self._pending = self._pending, []
@@ -115,17 +118,15 @@ class TableCounter:
         by_bundle = zip(*self._reader.on_each(count), strict=True)
         return list(zip(bundles, map(joined, by_bundle), strict=True))
 
-    def _code_rows(self, resources: ExitStack, fill: bool) -> Path | None:
-        """None, with the reason kept, if the rows cannot be coded into work tables."""
+    def _code_rows(self, resources: ExitStack, fill: bool) -> Path | str:
+        """Code the rows into work tables, or give the reason why not."""
         dialect, survey = self._dialect, self._survey
-        self._why_not_coded = "this engine counts the source fastest"
         if not dialect.codes_into_work_table:
-            return None
+            return "this engine counts the source fastest"
         grouping = min(dialect.grouping_memory * len(self._reader.partitions), self._budget // 4)
         needed = int(survey.rows * row_bytes(dialect, self._coding) * _HEADROOM) + grouping
         if dialect.uses_server_memory and needed > self._budget:
-            self._why_not_coded = f"a coded copy would need --server-memory {needed // 2**20 + 1}"
-            return None
+            return f"a coded copy would need --server-memory {needed // 2**20 + 1}"
         holders = {each: CodedRows(each, self._coding) for each in self._reader.partitions}
 
         def code(partition: Partition) -> DatabaseError | None:
@@ -145,14 +146,13 @@ class TableCounter:
             resources.callback(holder.drop)
         if refusal := next(filter(None, self._reader.on_each(code)), None):
             resources.close()
-            self._why_not_coded = f"no work table could be used (error {refusal.code})"
-            return None
+            return f"no work table could be used (error {refusal.code})"
         self._holders.update(holders)
         if dialect.uses_server_memory:
             return Path("memory", "rows are coded once into temporary tables in memory", needed)
         return Path("temporary", "rows are coded once into temporary tables", 0)
 
-    def _read_source(self, resources: ExitStack) -> Path:
+    def _read_source(self, resources: ExitStack, why: str) -> Path:
         partitions = self._reader.partitions
         # Half, because a query has both its shared rows and its groups in memory.
         memory = self._budget // len(partitions) // 2
@@ -160,5 +160,5 @@ class TableCounter:
             self._dialect.prepare_counting(partition.session, memory)
             resources.enter_context(partition.session.snapshot())
             self._holders[partition] = DirectRows(partition, self._coding, memory)
-        reason = f"each level is counted from the source, as {self._why_not_coded}"
+        reason = f"each level is counted from the source, as {why}"
         return Path("source", reason, self._budget if self._dialect.uses_server_memory else 0)

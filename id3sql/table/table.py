@@ -1,7 +1,7 @@
 """The public handle on a user's table."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import repeat
 from typing import Any, Self
@@ -79,7 +79,9 @@ class Table:
         for batch in self.batches(*columns, where=where):
             yield from batch
 
-    def batches(self, *columns: str, where: str | None = None) -> Iterator[list[dict[str, Any]]]:
+    def batches(
+        self, *columns: str, where: str | None = None
+    ) -> Generator[list[dict[str, Any]], None, None]:
         """The same rows as `rows`, a few thousand at a time."""
         with self.filter(where).open() as reader:
             source = reader.source

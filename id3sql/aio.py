@@ -1,0 +1,94 @@
+"""The async API. It takes an AsyncEngine, or any URL, and awaits the one implementation.
+
+Cancelling a call stops its query on the server and waits until it has cleaned up.
+"""
+
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Sequence
+from functools import partial, wraps
+from typing import Any, ParamSpec, TypeVar
+
+from id3sql import store, table
+from id3sql.engines.database import Connectable
+from id3sql.engines.tasks import Task
+from id3sql.tree import Tree, Value
+from id3sql.tree.walker import Row
+from id3sql.workflows import drifting, evaluating, exporting, scoring, training
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+async def run(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """Await any function of id3sql, such as `id3sql.models.promote`, with async arguments."""
+    plain: Callable[..., T] = function
+    named = {name: _unwrapped(value) for name, value in kwargs.items()}
+    return await Task().run(partial(plain, *map(_unwrapped, args), **named))
+
+
+def _awaitable(function: Callable[..., T]) -> Callable[..., Awaitable[T]]:
+    @wraps(function)
+    async def awaited(*args: Any, **kwargs: Any) -> T:
+        return await run(function, *args, **kwargs)
+
+    return awaited
+
+
+class Table:
+    """As `id3sql.Table`, with `columns` a method."""
+
+    def __init__(
+        self, db: Connectable, source: str, *, where: str | None = None, key: Sequence[str] = ()
+    ) -> None:
+        self.sync = table.Table(db, source, where=where, key=key)
+
+    async def columns(self) -> list[str]:
+        return await run(lambda: self.sync.columns)
+
+    async def count(self, where: str | None = None) -> int:
+        return await run(self.sync.count, where)
+
+    async def count_by(
+        self, *columns: str, where: str | None = None
+    ) -> dict[tuple[Value, ...], int]:
+        return await run(self.sync.count_by, *columns, where=where)
+
+    async def rows(self, *columns: str, where: str | None = None) -> AsyncIterator[dict[str, Any]]:
+        task, batches = Task(), self.sync.batches(*columns, where=where)
+        try:
+            while batch := await task.run(lambda: next(batches, None)):
+                for row in batch:
+                    yield row
+        finally:
+            await task.run(batches.close)
+
+
+class Store:
+    """As `id3sql.Store`."""
+
+    def __init__(self, db: Connectable) -> None:
+        self.sync = store.Store(db)
+
+    async def save(self, name: str, tree: Tree) -> int:
+        return await run(self.sync.save, name, tree)
+
+    async def load(self, reference: str) -> Tree:
+        return await run(self.sync.load, reference)
+
+
+train = _awaitable(training.train)
+plan_training = _awaitable(training.plan_training)
+evaluate = _awaitable(evaluating.evaluate)
+drift = _awaitable(drifting.drift)
+score = _awaitable(scoring.score)
+to_sql = _awaitable(exporting.to_sql)
+
+
+async def predict_many(tree: Tree, rows: AsyncIterable[Row]) -> AsyncIterator[Value]:
+    """The label of each row, one at a time."""
+    await run(lambda: tree.predict_many(()))  # laying a large tree out would hold up the loop
+    async for row in rows:
+        yield tree.predict(row)
+
+
+def _unwrapped(argument: Any) -> Any:
+    return argument.sync if isinstance(argument, Table | Store) else argument
