@@ -50,7 +50,7 @@ def _number_edges(values: Numbers, rows: Numbers, kind: Kind) -> tuple[Value, ..
     if kind is Kind.FLOAT:
         return tuple(_as_floats(edges, values, np.float64).tolist())
     if kind is Kind.FLOAT32:
-        return tuple(map(float, map(str, _as_floats(edges, values, np.float32))))
+        return tuple(map(_widened, _as_floats(edges, values, np.float32)))
     return tuple(coerce(edge, kind) for edge in edges.tolist())
 
 
@@ -115,3 +115,9 @@ def _as_floats(edges: Numbers, values: Numbers, precision: type[np.floating[Any]
     floats = edges.astype(precision)
     floats = np.where(places > 0, np.maximum(floats, least), floats)
     return np.unique(floats[np.isfinite(floats)] + precision(0))
+
+
+def _widened(single: np.float32) -> Value:
+    """As `coerce` gives it, which is slow and changes no short decimal."""
+    text = str(single)
+    return float(text) if len(text) <= 7 and "e" not in text else coerce(text, Kind.FLOAT32)
