@@ -11,6 +11,7 @@ from id3sql.learn.runs import Floats
 from id3sql.tree import Settings
 
 CLASSIC_MIN_GAIN = 1e-6
+_MORE_THAN_ANY_GAIN = 64
 
 
 class Verdict(NamedTuple):
@@ -59,7 +60,7 @@ class Judge:
             rivals = allowed & (merits >= 0)
             means = (merits * rivals).sum(axis=1) / np.maximum(rivals.sum(axis=1), 1)
             competes = merits >= means[:, None] - TIE
-            merits = np.where(competes, merits / spreads, merits - 1)
+            merits = np.where(competes, merits / spreads, merits - _MORE_THAN_ANY_GAIN)
             credits *= competes / spreads
 
         nodes = np.flatnonzero(allowed.any(axis=1))

@@ -262,6 +262,12 @@ def test_gain_ratio_prefers_the_column_with_fewer_values():
     assert train_in_memory(table, "y", classic=True, criterion="gain-ratio").root.column == "few"
 
 
+def test_gain_ratio_passes_over_gains_under_the_average():
+    labels = np.arange(64)
+    table = as_lists(coarse=labels // 8, fine=labels // 2, y=labels)
+    assert train_in_memory(table, "y", classic=True, criterion="gain-ratio").root.column == "fine"
+
+
 def test_weights_shape_labels_but_not_counts_and_their_scale_is_nothing(rng):
     x, junk = rng.random((2, 4000))
     table = as_lists(x=x, junk=junk, y=rng.random(4000) < np.where(x > 0.8, 0.2, 0.01))
