@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from id3sql.engines.compose import Sql, sql
+from id3sql.engines.compose import Sql, join, sql
 from id3sql.learn.counter import FINISHED, ROOT, Split
 from id3sql.sql.routing import Fork, Step, route
-from id3sql.table.holders import Holder, RowCoding, at_nodes
+from id3sql.table.holders import Holder, RowCoding
 from id3sql.table.packing import NODE, Groups, joined
 from id3sql.table.reader import Partition
+from id3sql.table.source import Source
 from id3sql.tree import Condition, Feature
 
+_ROUTED = Sql("id3sql_node")
 _BYTES_A_CODE = 9  # in the table that the server makes for a query's shared rows
 _FEWEST_ROWS_A_SCAN = 50_000
 
@@ -51,20 +53,33 @@ class DirectRows(Holder):
         self._live = live
 
     def count(self, keys: Sequence[Sql], nodes: range, rows: int) -> list[Groups]:
-        source = self.partition.source
-        node = route(self.dialect, source.columns, _steps_to(nodes, self._root))
-        codes = {NODE: node} | {name: each.expression for name, each in self.coding.named.items()}
-        outputs = [
-            sql("{} AS {}", self.dialect.widened(code), name) for name, code in codes.items()
-        ]
+        node = route(self.dialect, self.partition.source.columns, _steps_to(nodes, self._root))
         scans = -(-rows // self._rows_a_scan) if self.dialect.uses_server_memory else 1
         totals: list[list[Groups]] = [[] for _ in keys]
         for piece, _ in self.partition.pieces(scans):
-            coded = self.dialect.computed_once(piece.select(outputs, *self._conditions))
-            wanted = sql("SELECT * FROM ({}) AS coded WHERE {}", coded, at_nodes(nodes))
+            wanted = self._coded(piece, node, nodes)
             for total, groups in zip(totals, self.count_together(wanted, keys), strict=True):
                 total[:] = [joined([*total, groups])]
         return [total[0] for total in totals]
+
+    def _coded(self, source: Source, node: Sql, nodes: range) -> Sql:
+        """The codes of the rows at these nodes. Other rows are dropped before they are coded."""
+        dialect = self.dialect
+        outputs = [
+            sql("{} AS {}", node, _ROUTED),
+            *(column.raw for column in source.columns.values()),
+        ]
+        routed = dialect.computed_once(source.select(outputs, *self._conditions))
+        codes = {NODE: _ROUTED} | {name: of.expression for name, of in self.coding.named.items()}
+        coded = sql(
+            "SELECT {} FROM ({}) AS routed WHERE {} BETWEEN {} AND {}",
+            join(sql("{} AS {}", dialect.widened(code), name) for name, code in codes.items()),
+            routed,
+            _ROUTED,
+            nodes.start,
+            nodes.stop - 1,
+        )
+        return dialect.computed_once(coded)
 
 
 def _steps_to(nodes: range, spot: _Spot) -> Step:
