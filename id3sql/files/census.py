@@ -1,0 +1,106 @@
+"""What all the cells of one column look like, in bounded memory."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from id3sql.files.moments import moment_traits
+from id3sql.files.numbers import number_traits
+from id3sql.files.text import TextFile, shown
+from id3sql.files.traits import Trait, Traits, trimmed
+from id3sql.tree.values import MISSING_MARKS
+
+MARKS = MISSING_MARKS | {
+    *("#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#nv", "<na>", "nat", "n.a."),
+    *(".", "..", "--", "\u2013", "\u2014", "0000-00-00", "0000-00-00 00:00:00"),
+}
+FEW_VALUES = 10
+
+_EMPTY, _MARK, _TEXT = (Traits((each,)) for each in (Trait.EMPTY, Trait.MARK, Trait.TEXT))
+_MOST_GROUPS = 200
+_PLAINLY_TEXT = 1_000
+
+
+class Example(NamedTuple):
+    line: int
+    cell: str
+
+
+@dataclass(slots=True)
+class Group:
+    """The cells that have the same traits."""
+
+    traits: Traits
+    first: Example
+    rows: int = 0
+    values: set[str] = field(default_factory=set)
+    """Up to one more than FEW_VALUES."""
+
+
+class Census:
+    def __init__(self, name: str, file: TextFile, memory: int) -> None:
+        """`memory` is the number of different cells whose traits are remembered."""
+        self.name = name
+        self.groups: dict[Traits, Group] = {}
+        self.marks: dict[str, Example] = {}
+        self.longest = self.longest_line = 0
+        self.is_padded = False
+        self._file = file
+        self._missing = {"", *file.options.missing}
+        self._memory = memory
+        self._known: dict[str, Group] = {}
+        self._is_text = False
+
+    def add(self, cells: list[str], lines: Sequence[int]) -> None:
+        known = self._known
+        for cell, rows in Counter(cells).items():
+            group = known.get(cell) or self._meet(cell, cells, lines)
+            group.rows += rows
+        if texts := self.groups.get(_TEXT):
+            self._is_text = texts.rows > max(_PLAINLY_TEXT, self.rows // 2)
+
+    @property
+    def rows(self) -> int:
+        return sum(group.rows for group in self.groups.values())
+
+    def where(self, test: Callable[[Traits], object]) -> list[Group]:
+        """In the order of their first lines."""
+        return [group for traits, group in self.groups.items() if test(traits)]
+
+    def having(self, *wanted: Trait) -> list[Group]:
+        return self.where(lambda traits: any(each in traits.all for each in wanted))
+
+    def example(self, *wanted: Trait) -> Example | None:
+        return next((group.first for group in self.having(*wanted)), None)
+
+    def _meet(self, raw: str, cells: list[str], lines: Sequence[int]) -> Group:
+        cell = trimmed(raw)
+        if cell != raw:
+            self.is_padded = True
+        if len(raw) > self.longest:
+            self.longest, self.longest_line = len(raw), lines[cells.index(raw)]
+        if "\0" in cell:
+            problem = f"{shown(cell)} holds a NUL, so it is not text. Check --encoding."
+            raise self._file.error(lines[cells.index(raw)], problem)
+        traits = self._traits(cell)
+        if traits.unit and traits not in self.groups and len(self.groups) >= _MOST_GROUPS:
+            traits = _TEXT
+        if (group := self.groups.get(traits)) is None:
+            group = self.groups[traits] = Group(traits, Example(lines[cells.index(raw)], cell))
+        if traits is _MARK and cell not in self.marks:
+            self.marks[cell] = Example(lines[cells.index(raw)], cell)
+        if len(group.values) <= FEW_VALUES:
+            group.values.add(cell[:100])
+        if len(self._known) < self._memory and len(raw) <= 100:
+            self._known[raw] = group
+        return group
+
+    def _traits(self, cell: str) -> Traits:
+        if cell in self._missing:
+            return _EMPTY
+        if cell.lower() in MARKS:
+            return _MARK
+        if self._is_text:
+            return _TEXT
+        return number_traits(cell) or moment_traits(cell) or _TEXT

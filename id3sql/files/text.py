@@ -1,0 +1,137 @@
+"""From a path to numbered records of text."""
+
+import csv
+import gzip
+import io
+import json
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from id3sql.errors import Id3sqlError
+from id3sql.files.options import FileOptions
+
+Record = tuple[int, list[str]]
+"""The line on which a row starts, and its cells."""
+
+_LONGEST_CELL = 4_000_000
+_SHOWN_LETTERS = 60
+_OTHER_FORMATS = {
+    b"PK\x03\x04": "an Excel workbook or a zip archive. Save the sheet as CSV UTF-8, or unzip it",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook. Save the sheet as CSV UTF-8",
+    b"PAR1\x15": "a Parquet file. Export it as CSV",
+    b"SQLite format 3\0": "a SQLite database. Name it in --db, and train on its tables as they are",
+    b"\xfd7zXZ": "compressed with xz. Unpack it first",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd. Unpack it first",
+    b"BZh91AY": "compressed with bzip2. Unpack it first",
+    **dict.fromkeys((b'{"', b"[{", b"{\n", b"[\n"), "JSON. Export it as CSV"),
+}
+
+
+def shown(cell: str) -> str:
+    """A cell as a message quotes it."""
+    return repr(cell if len(cell) <= _SHOWN_LETTERS else cell[:_SHOWN_LETTERS] + "…")
+
+
+class TextFile:
+    """A file that can be read from its start again and again."""
+
+    def __init__(self, path: Path, options: FileOptions) -> None:
+        if not path.exists():
+            raise Id3sqlError(f"There is no file {path}. Check the path.")
+        if not path.is_file():
+            raise Id3sqlError(
+                f"{path} is a folder or a pipe. Give a file: it is read once for the types,"
+                " and again for the rows."
+            )
+        self.path = path
+        self.options = options
+        self._stamp = self._current_stamp()
+        self.is_gzip = False
+        self.is_gzip = self._start().startswith(b"\x1f\x8b")
+        start = self._start()
+        for signature, what in _OTHER_FORMATS.items():
+            if start.startswith(signature):
+                raise Id3sqlError(f"{path.name} is not CSV or TSV, but {what}.")
+        # The standard library's reading of a byte-order mark; without one it says UTF-8.
+        self.encoding = options.encoding or json.detect_encoding(start)
+        csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
+
+    def error(self, line: int, problem: str) -> Id3sqlError:
+        return Id3sqlError(f"{self.path.name}, line {line}: {problem}")
+
+    def check_unchanged(self) -> None:
+        if self._current_stamp() != self._stamp:
+            raise Id3sqlError(f"{self.path.name} changed while it was read. Import it again.")
+
+    def records(self, delimiter: str, *, strict: bool = True) -> Iterator[Record]:
+        with self._bytes() as stream, io.TextIOWrapper(stream, self.encoding, newline="") as text:
+            reader = csv.reader(
+                _without_mark(text),
+                delimiter=delimiter,
+                quoting=csv.QUOTE_MINIMAL if self.options.quotes else csv.QUOTE_NONE,
+                skipinitialspace=not self.options.keep_spaces,
+                strict=strict,
+            )
+            line = 1
+            try:
+                for row in reader:
+                    yield line, row
+                    line = reader.line_num + 1
+            except csv.Error as error:
+                if strict:
+                    raise self._bad_quotes(line, error) from None
+            except UnicodeError as error:
+                raise self._bad_bytes(reader.line_num, error) from None
+
+    def _bad_quotes(self, line: int, error: csv.Error) -> Id3sqlError:
+        problem = "text follows a closing quote"
+        if "end of data" in str(error):
+            problem = "a quote opens and never closes"
+        elif "limit" in str(error):
+            problem = f"a quote never closes, or a value has over {_LONGEST_CELL:,} characters"
+        return self.error(
+            line,
+            f'{problem}. Write a quote inside a quoted value as "", or give --no-quotes if quotes'
+            " are plain text in this file.",
+        )
+
+    def _bad_bytes(self, lines_read: int, error: UnicodeError) -> Id3sqlError:
+        line, what = lines_read + 1, "the text"
+        if isinstance(error, UnicodeDecodeError):
+            line = lines_read + len((error.object[: error.start] + b".").splitlines())
+            what = f"the byte 0x{error.object[error.start]:02X}"
+        return self.error(
+            line,
+            f"{what} is not valid in {self.encoding}. Name the file's encoding, such as"
+            " --encoding cp1252 for Excel on Western Windows (cp1250 Central European, cp1251"
+            " Cyrillic, cp932 Japanese, gbk Chinese, cp949 Korean).",
+        )
+
+    @contextmanager
+    def _bytes(self) -> Iterator[io.BufferedReader | gzip.GzipFile]:
+        try:
+            with ExitStack() as stack:
+                raw = stack.enter_context(self.path.open("rb"))
+                yield stack.enter_context(gzip.GzipFile(fileobj=raw)) if self.is_gzip else raw
+        except (EOFError, gzip.BadGzipFile, zlib.error):
+            raise Id3sqlError(
+                f"{self.path.name} is a gzip file that is cut short or damaged. Get it again."
+            ) from None
+        except OSError as error:
+            raise Id3sqlError(f"Cannot read {self.path}: {error.strerror or error}.") from None
+
+    def _start(self) -> bytes:
+        with self._bytes() as stream:
+            return stream.read(16)
+
+    def _current_stamp(self) -> tuple[int, ...]:
+        status = self.path.stat()
+        return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def _without_mark(text: io.TextIOBase) -> Iterable[str]:
+    """An encoding such as utf-16-le leaves the byte-order mark in the text."""
+    yield text.readline().removeprefix("\ufeff")
+    yield from text
