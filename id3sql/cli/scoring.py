@@ -1,5 +1,35 @@
-"""Commands."""
+"""`score`."""
 
-from id3sql.cli.common import group
+from typing import Annotated
+
+from typer import Option
+
+import id3sql
+from id3sql.cli.common import Common, KeyColumns, Model, Source, Where, command, group
 
 app = group()
+
+Into = Annotated[str, Option(metavar="SCORES", help="The table of scores, which id3sql creates.")]
+
+
+@command(app)
+def score(
+    common: Common,
+    model: Model,
+    source: Source,
+    into: Into,
+    key: KeyColumns = None,
+    where: Where = None,
+    force: Annotated[
+        bool, Option("--force", help="Publish though a check refuses, and reset the baseline.")
+    ] = False,
+) -> None:
+    """Write a prediction for each row into a table, in one atomic step.
+
+    Example: id3sql score churn customers --into churn_scores
+    """
+    from id3sql.report.runs import run_text
+
+    table = common.table(source, where, key)
+    run = id3sql.score(common.store(), model, table, into=into, force=force)
+    common.print(run.to_dict, lambda: run_text(run))

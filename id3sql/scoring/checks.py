@@ -3,8 +3,19 @@
 from collections.abc import Iterator
 
 from id3sql.engines.base import Dialect
-from id3sql.engines.compose import Sql, all_of, any_of, case, sql
-from id3sql.scoring.tally import Tally, Tallying, predicted_name, training_tally, unseen_name
+from id3sql.engines.compose import Sql, all_of, any_of, case, join, sql
+from id3sql.scoring.tally import (
+    Tally,
+    Tallying,
+    predicted_name,
+    training_tally,
+    unseen_conditions,
+    unseen_name,
+)
+from id3sql.sql.conditions import matches
+from id3sql.table.reader import Reader
+from id3sql.tree import Tree, Value
+from id3sql.tree.values import coerce
 from id3sql.tree.words import value_words
 
 FEWEST_ROWS = 30
@@ -23,6 +34,8 @@ _TOTAL = Sql("total")
 _LEAST_SWING_A_CLASS = 0.001
 _LEAST_SWING = 0.02
 _ROWS_FOR_A_SHRINK = 1000
+_EXAMPLES = 3
+_LONGEST_EXAMPLE = 60
 
 
 def refusal(dialect: Dialect, tallying: Tallying, baseline: Tally | None) -> Sql:
@@ -35,6 +48,45 @@ def refusal(dialect: Dialect, tallying: Tallying, baseline: Tally | None) -> Sql
     if baseline is not None and baseline.rows:
         reasons += checks.mix(baseline)
     return case(reasons)
+
+
+def passes(reader: Reader, tree: Tree, tally: Tally, baseline: Tally) -> bool:
+    """Whether a run with this tally would be let through."""
+    tallying = Tallying(reader.source, tree)
+    sums = {_TOTAL: tally.rows, Sql("published"): baseline.rows}
+    sums |= dict(zip(map(predicted_name, tallying.watched), tally.predicted, strict=True))
+    sums |= {unseen_name(at): tally.unseen[name] for at, name in enumerate(tallying.flagged)}
+    row = join(sql("{} AS {}", value, name) for name, value in sums.items())
+    reason = refusal(reader.source.dialect, tallying, baseline)
+    return reader.session.value(sql("SELECT {} FROM (SELECT {}) AS tally", reason, row)) is None
+
+
+def unseen_examples(reader: Reader, tree: Tree, reason: str) -> str:
+    """A sentence with the commonest of the values that a refusal is about, or nothing."""
+    source = reader.source
+    for name, feature in tree.features.items():
+        if _unseen_words(name) not in reason:
+            continue
+        column = source.column_for(feature)
+        tests = unseen_conditions(tree, feature)
+        is_unseen = any_of(matches(source.dialect, column, feature, each) for each in tests)
+        counted = source.select([column.exact, Sql("COUNT(*)")], is_unseen)
+        commonest = sql("{} GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT {}", counted, _EXAMPLES)
+        examples = [
+            f"{_shortened(coerce(value, column.kind or feature.kind))} ({rows:,} rows)"
+            for value, rows in reader.session.rows(commonest)
+        ]
+        return f"The commonest: {', '.join(examples)}." if examples else ""
+    return ""
+
+
+def _shortened(value: Value | None) -> str:
+    is_long = isinstance(value, str) and len(value) > _LONGEST_EXAMPLE
+    return value_words(f"{str(value)[:_LONGEST_EXAMPLE]}..." if is_long else value)
+
+
+def _unseen_words(column: str) -> str:
+    return f" rows have a value in {column!r} that it never had in training."
 
 
 class _Checks:
@@ -71,12 +123,7 @@ class _Checks:
             is_many = sql("{} > {}", self._share(rows), limit)
             yield (
                 all_of([is_many, self._is_beyond_chance(rows, usual, baseline.rows)]),
-                self._words(
-                    rows,
-                    " of ",
-                    _TOTAL,
-                    f" rows have a value in {name!r} that it never had in training.",
-                ),
+                self._words(rows, " of ", _TOTAL, _unseen_words(name)),
             )
 
     def mix(self, baseline: Tally) -> Iterator[tuple[Sql, Sql]]:

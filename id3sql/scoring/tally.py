@@ -13,8 +13,12 @@ from id3sql.table.reader import Reader
 from id3sql.table.source import Source
 from id3sql.tree import NULL_CODE, Condition, Feature, Place, Prediction, Tree
 
+TALLY_TABLE = Sql("id3sql_tally")
+"""The work table in which a run keeps its one row of `Tallying.sums`."""
+
 _MOST_WATCHED_CLASSES = 50
 _FLAGS_A_COLUMN = 60
+_MOST_IN_AN_END_BIN = 0.15
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,27 +48,43 @@ def training_predictions(tree: Tree) -> list[int]:
 
 
 def training_tally(tree: Tree) -> Tally:
+    """Its `unseen` is the most that `unseen_conditions` can find among the training rows."""
     predicted = training_predictions(tree)
-    pooled = {name: each.counts[-1] for name, each in tree.features.items() if each.is_pooled}
-    return Tally(tree.rows, [predicted[at] for at in watched_classes(tree)], pooled)
+    unseen = {}
+    for name, feature in tree.features.items():
+        codes = [feature.last_code] if feature.is_pooled else _far_ranges(tree, feature)
+        if codes:
+            unseen[name] = sum(feature.counts[code] for code in codes)
+    return Tally(tree.rows, [predicted[at] for at in watched_classes(tree)], unseen)
 
 
 def unseen_conditions(tree: Tree, feature: Feature) -> list[Condition]:
-    """What counts as a value that the column never had in training.
-
-    Numbers and dates creep on as time passes, so they may leave their range by half its width.
-    """
+    """What counts as a value that the column never had in training."""
     if not feature.counts:
         return []
     conditions = [] if feature.counts[NULL_CODE] else [Condition(values=(), null=True)]
     if feature.is_categorical:
         conditions.append(Condition(values=(), other=True))
-    elif feature.edges and feature.name not in tree.settings.bins:
-        low, high = feature.edges[0], feature.edges[-1]
-        with suppress(OverflowError):
-            margin = (high - low) // 2 if isinstance(low, int) else (high - low) / 2
-            conditions += [Condition(below=low - margin), Condition(at_least=high + margin)]
-    return conditions
+    return [*conditions, *_far_ranges(tree, feature).values()]
+
+
+def _far_ranges(tree: Tree, feature: Feature) -> dict[int, Condition]:
+    """The values far beyond each end of a column's range, by the code of the bin at that end.
+
+    Numbers creep on, so they may leave their range by half its width, and later dates are
+    expected. Where an end's bin holds many rows, its edge does not tell where the range ends.
+    """
+    if len(feature.edges) < 2 or not feature.counts or feature.name in tree.settings.bins:
+        return {}
+    low, high = feature.edges[0], feature.edges[-1]
+    ranges = {}
+    with suppress(OverflowError):
+        margin = -((low - high) // 2) if isinstance(low, int) else (high - low) / 2
+        ranges[NULL_CODE + 1] = Condition(below=low - margin)
+        if not feature.kind.is_temporal:
+            ranges[feature.last_code] = Condition(at_least=high + margin)
+    most = _MOST_IN_AN_END_BIN * sum(feature.counts)
+    return {code: each for code, each in ranges.items() if feature.counts[code] <= most}
 
 
 class Tallying:

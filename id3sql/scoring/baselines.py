@@ -1,0 +1,80 @@
+"""Which tally a version's runs are compared with.
+
+Ordinary runs never move a baseline, so that slow decay trips the checks in the end.
+"""
+
+from dataclasses import asdict, dataclass
+
+from id3sql.engines.session import Session
+from id3sql.errors import DatabaseError, Id3sqlError
+from id3sql.scoring.checks import FEWEST_ROWS, passes
+from id3sql.scoring.jobs import Job
+from id3sql.scoring.tally import Tally, measure, training_tally
+from id3sql.store import Store, Version
+from id3sql.store.baselines import StoredBaseline, baselines_in, save_baseline
+from id3sql.table.reader import Reader
+from id3sql.tree import Tree
+
+
+@dataclass(frozen=True, slots=True)
+class Baselines:
+    """Those of one version on one job."""
+
+    store: Store
+    ledger: Session
+    """A session on the store."""
+    job: Job
+    version: Version
+    tree: Tree
+
+    def current(self, reader: Reader) -> Tally | None:
+        """None where nothing says yet what this source's rows are like."""
+        stored = baselines_in(self.ledger, self._scope)
+        for each in stored:
+            if each.version == self.version.number:
+                return Tally(**each.tally)
+        is_outdated = any(e.accepted and e.set_at >= self.version.created_at for e in stored)
+        if self._is_on_training_rows and not is_outdated:
+            return training_tally(self.tree)
+        if not stored:
+            return None
+        if (carried := self._carried_over(reader, stored[-1])) is None:
+            return training_tally(self.tree)
+        self.keep(carried)
+        return carried
+
+    def keep(self, tally: Tally, *, accepted: bool = False) -> None:
+        """Unless accepted, only a version's first is kept. A few rows make no baseline."""
+        if tally.rows >= FEWEST_ROWS:
+            save_baseline(self.ledger, self._scope, self.version, asdict(tally), accepted=accepted)
+
+    @property
+    def _scope(self) -> str:
+        return self.job.scope(self.version.model)
+
+    @property
+    def _is_on_training_rows(self) -> bool:
+        origin, table = self.tree.training.origin, self.job.table
+        return origin is not None and (origin.source, origin.where) == (table.source, table.where)
+
+    def _carried_over(self, reader: Reader, earlier: StoredBaseline) -> Tally | None:
+        """This version's tally of today's rows, if another version vouches for them."""
+        try:
+            voucher = self.store.load(f"{self.version.model}@{earlier.version}")
+            reader.source.columns_for(voucher)
+        except DatabaseError:
+            raise
+        except Id3sqlError:  # it was deleted, or the source has lost one of its columns
+            return None
+        if not passes(reader, voucher, measure(reader, voucher), Tally(**earlier.tally)):
+            return None
+        tally = measure(reader, self.tree)
+        # Nobody vouches for the columns that only this version reads.
+        trained = training_tally(self.tree)
+        unseen = {
+            name: rows
+            if name in voucher.features
+            else min(rows, trained.unseen.get(name, 0) * tally.rows // trained.rows)
+            for name, rows in tally.unseen.items()
+        }
+        return Tally(tally.rows, tally.predicted, unseen) if tally.rows >= FEWEST_ROWS else None

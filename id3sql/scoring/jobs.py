@@ -1,0 +1,71 @@
+"""What a run is asked to do, and the names by which its scores table is known."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from id3sql.engines.base import TableName
+from id3sql.engines.database import Database
+from id3sql.engines.session import Session
+from id3sql.store import Store
+from id3sql.store.run_tables import digest
+from id3sql.store.schedules import Schedule
+from id3sql.table import Table
+from id3sql.table.source import find_table
+
+_ADDRESS_OPTIONS = ("host", "port", "unix_socket")
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    table: Table
+    into: str
+    scores_name: TableName
+    destination: str
+    """Stands for the scores table in the store, however its name is spelled."""
+    schedule: str | None = None
+
+    @classmethod
+    def of(cls, session: Session, store: Store, table: Table, into: str) -> Self:
+        name = find_table(session, into)[0]
+        own_schema = session.call(lambda connection: connection.dialect.default_schema_name)
+        short = name[1:] if name[:-1] == (own_schema,) else name
+        place = place_of(table.database, store)
+        return cls(table, into, name, digest(place, *(part.casefold() for part in short)))
+
+    @classmethod
+    def scheduled(cls, session: Session, schedule: Schedule) -> Self:
+        table = Table(session.database, schedule.source, where=schedule.where, key=schedule.key)
+        name = find_table(session, schedule.into)[0]
+        return cls(table, schedule.into, name, schedule.destination, schedule.name)
+
+    @property
+    def lock(self) -> str:
+        """The name of the lock that every runner holds while it works on the scores table."""
+        return f"scores {self.scores_name[-1].casefold()}"
+
+    def scope(self, model: str) -> str:
+        """Runs share baselines when they score the same rows with one model into one table."""
+        return digest(self.destination, self.table.source, self.table.where, model)
+
+
+def place_of(database: Database, store: Store) -> str:
+    """Where a database is, whoever connects. Empty for the store's own, which may then move."""
+    place = _place(database)
+    is_same = place == _place(store.database) and not database.has_one_connection
+    return "" if is_same or database is store.database else place
+
+
+def shares_transactions(database: Database, store: Store) -> bool:
+    """Whether a session on the database can write to the store, as the store's own would."""
+    return not place_of(database, store) and database.engine.url == store.database.engine.url
+
+
+def _place(database: Database) -> str:
+    url = database.engine.url
+    name = url.database
+    if name and not url.host and Path(name).is_file():
+        name = str(Path(name).resolve())
+    options = {key: url.query[key] for key in _ADDRESS_OPTIONS if key in url.query}
+    bare = url.create(database.dialect.name, None, None, url.host, url.port, name, options)
+    return bare.render_as_string()

@@ -1,0 +1,179 @@
+"""One run from Python: the lock, the log and the baseline around a publication."""
+
+import random
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
+
+from id3sql.engines.compose import Sql
+from id3sql.engines.database import Database
+from id3sql.engines.session import Interrupted, Session
+from id3sql.errors import DatabaseError, Id3sqlError, RefusedError
+from id3sql.scoring.baselines import Baselines
+from id3sql.scoring.checks import unseen_examples
+from id3sql.scoring.destination import find_destination
+from id3sql.scoring.jobs import Job, shares_transactions
+from id3sql.scoring.publishing import Publication
+from id3sql.scoring.steps import Atomic, Run, Steps
+from id3sql.scoring.tally import Tally
+from id3sql.store import Store
+from id3sql.store.retrying import atomically
+from id3sql.store.run_tables import runs
+from id3sql.store.runs import Outcome, RunLog, ScoringRun, find_runs, forget_old_runs
+from id3sql.store.schedules import schedule_into
+from id3sql.table.reader import Reader
+from id3sql.table.source import describe
+
+TRIES = 3
+"""How often a run starts before a deadlock or a lock timeout fails it."""
+
+_SECONDS_TO_WAIT = 600
+
+
+class CheckRefusedError(RefusedError):
+    """A check of the rows stopped a run."""
+
+
+@dataclass(frozen=True, slots=True)
+class Scorer:
+    """The two connections that a run needs."""
+
+    store: Store
+    session: Session
+    """On the database of the source and the scores."""
+    ledger: Session
+    """On the store."""
+
+    def lock(self, job: Job, wait: float) -> AbstractContextManager[bool]:
+        if self.session.dialect.has_locks:
+            return self.session.dialect.lock(self.session, job.lock, wait)
+        return self.ledger.dialect.lock(self.ledger, job.lock, wait)
+
+    @contextmanager
+    def turn(self, job: Job) -> Iterator[None]:
+        """Wait for any other run on the scores table, and keep later ones waiting."""
+        with self.lock(job, _SECONDS_TO_WAIT) as held:
+            if not held:
+                raise Id3sqlError(
+                    f"Another run has been writing {job.into!r} for over"
+                    f" {_SECONDS_TO_WAIT // 60} minutes. Run it again when that one has ended."
+                )
+            yield
+
+    def run(
+        self,
+        job: Job,
+        model: str,
+        *,
+        runner: str = "command",
+        force: bool = False,
+        at_end: Callable[[], Sequence[Sql]] = tuple,
+    ) -> ScoringRun:
+        """For the holder of the lock. `at_end` gives more writes to log any outcome with."""
+        # Only now, as a run that has waited must not publish a version that is no longer live.
+        version = self.store.version(model)
+        log = RunLog(self.ledger.dialect, job.destination)
+        start = log.start(job.into, job.schedule, runner, version.model, version.number)
+        _write(self.ledger, start)
+        number = self.ledger.value(log.current)
+        try:
+            self._check_owner(job, version.model)
+            baselines = Baselines(
+                self.store, self.ledger, job, version, self.store.load(str(version))
+            )
+            is_shared = shares_transactions(self.session.database, self.store)
+            with_scores = [log.succeed(number), *at_end()] if is_shared else []
+            written, tally, baseline = self._publish_patiently(baselines, with_scores, force)
+        except BaseException as error:
+            self._log_failure(log.fail(number, *_outcome_of(error)), at_end)
+            raise
+        _write(self.ledger, [log.succeed(number, tally.rows, written), *at_end()])
+        baselines.keep(baseline or tally, accepted=force)
+        forget_old_runs(self.ledger)
+        return find_runs(self.ledger, runs.c.id == number, limit=1)[0]
+
+    def _check_owner(self, job: Job, model: str) -> None:
+        owner = schedule_into(self.ledger, job.destination)
+        if owner is not None and owner.model != model:
+            raise RefusedError(
+                f"The schedule {owner.name!r} fills {job.into!r} with the model {owner.model!r}."
+                " Give --into another name, or remove the schedule."
+            )
+
+    def _publish_patiently(
+        self, baselines: Baselines, with_scores: Sequence[Sql], force: bool
+    ) -> tuple[int, Tally, Tally | None]:
+        for tried in range(1, TRIES):
+            try:
+                return self._publish(baselines, with_scores, force)
+            except DatabaseError as error:
+                if error.code not in self.session.dialect.passing_errors:
+                    raise
+            time.sleep(random.uniform(0, 0.1 * tried))
+        return self._publish(baselines, with_scores, force)
+
+    def _publish(
+        self, baselines: Baselines, with_scores: Sequence[Sql], force: bool
+    ) -> tuple[int, Tally, Tally | None]:
+        """Gives the scores written, the run's tally, and the baseline that it was held to."""
+        job, tree = baselines.job, baselines.tree
+        with reading(self.session, job) as reader:
+            destination = find_destination(self.session, job.into, reader.source, tree)
+            publication = Publication(reader.source, tree, baselines.version.number, destination)
+            baseline = None if force else baselines.current(reader)
+            steps = committed_with(publication.steps(baseline, force=force), with_scores)
+            try:
+                return *publication.execute(reader, steps), baseline
+            except RefusedError as error:
+                examples = ""
+                with suppress(DatabaseError, ValueError):  # the refusal matters more
+                    examples = unseen_examples(reader, tree, str(error))
+                words = str(error), examples, refusal_advice(job, destination.exists)
+                raise CheckRefusedError(" ".join(filter(None, words))) from None
+
+    def _log_failure(self, failure: Sql, at_end: Callable[[], Sequence[Sql]]) -> None:
+        """On a new connection, as the old ones may be broken. Else the next run marks it killed."""
+        database = self.store.database
+        with suppress(DatabaseError, Interrupted), database.session(interruptible=False) as ledger:
+            _write(ledger, [failure])
+            _write(ledger, at_end())
+
+
+@contextmanager
+def scoring_in(database: Database, store: Store) -> Iterator[Scorer]:
+    with database.session() as session, store.session() as ledger:
+        yield Scorer(store, session, ledger)
+
+
+def reading(session: Session, job: Job) -> Reader:
+    """The job's source as it is now."""
+    table = job.table
+    return Reader(session, describe(session, table.source, table.filters, table.given_key), 1)
+
+
+def committed_with(steps: Steps, statements: Sequence[Sql]) -> Steps:
+    """The steps, with these statements in the transaction that they end on."""
+    more = [Run(statement) for statement in statements]
+    *before, last = steps
+    return [*before, Atomic([*last.steps, *more])] if isinstance(last, Atomic) else [*steps, *more]
+
+
+def refusal_advice(job: Job, has_scores: bool = True) -> str:
+    kept = "The old scores stay." if has_scores else "Nothing was published."
+    override = "score with --force"
+    if job.schedule is not None:
+        override = f"run `id3sql schedule resume {job.schedule} --accept`"
+    return f"{kept} If the rows are right as they are, {override}."
+
+
+def _write(session: Session, statements: Sequence[Sql]) -> None:
+    if statements:
+        atomically(session, lambda: [session.run(statement) for statement in statements])
+
+
+def _outcome_of(error: BaseException) -> tuple[Outcome, str]:
+    if isinstance(error, KeyboardInterrupt):
+        return Outcome.KILLED, "The run was interrupted."
+    outcome = Outcome.REFUSED if isinstance(error, RefusedError) else Outcome.FAILED
+    return outcome, str(error) if isinstance(error, Id3sqlError) else repr(error)
