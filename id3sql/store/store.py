@@ -9,6 +9,7 @@ from id3sql.engines.database import Connectable, Database
 from id3sql.engines.session import Session
 from id3sql.errors import Id3sqlError, UsageError, did_you_mean
 from id3sql.store import revisions
+from id3sql.store.checking import problems
 from id3sql.store.names import Reference, check_name
 from id3sql.store.retrying import atomically
 from id3sql.store.tables import models
@@ -32,7 +33,7 @@ class Store:
 
     def __init__(self, db: Connectable) -> None:
         self.database = Database.of(db)
-        if not getattr(self.database.dialect, "holds_store", True):
+        if not self.database.dialect.holds_store:
             raise UsageError(
                 f"{self.database.address} cannot hold models. Keep them in another database"
                 " with --store, such as --store sqlite:///models.db."
@@ -85,10 +86,13 @@ class Store:
         with self.database.session() as session:
             return all_versions(session) if revisions.current_revision(session) else []
 
-    def revision(self) -> str | None:
-        """The revision of the store's tables; None if there are none yet."""
+    def check(self) -> str:
+        """Fail unless the store is there, whole and up to date. Gives its revision."""
         with self.database.session() as session:
-            return revisions.current_revision(session)
+            if found := problems(session):
+                address = self.database.address
+                raise Id3sqlError(f"The store in {address} is not ready. {' '.join(found)}")
+        return revisions.head()
 
     def upgrade(self) -> str | None:
         """Create the tables or bring them up to date. Gives the revision that they were at."""

@@ -1,5 +1,6 @@
 """Finding versions, and the pointer to the live one."""
 
+import shlex
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -34,9 +35,39 @@ class Version:
         """The reference to this very version, such as `churn@3`."""
         return f"{self.model}@{self.number}"
 
+    @property
+    def quoted(self) -> str:
+        """The reference as it is typed in a shell."""
+        return shlex.quote(str(self))
+
     def to_dict(self) -> dict[str, Any]:
         fields = asdict(self) | {"created_at": self.created_at.isoformat()}
-        return {"version" if name == "number" else name: value for name, value in fields.items()}
+        renamed = {"number": "version", "is_live": "live"}
+        return {renamed.get(name, name): value for name, value in fields.items()}
+
+
+@dataclass(frozen=True, slots=True)
+class Model:
+    """A name and its versions, oldest first. One of them is live."""
+
+    name: str
+    versions: tuple[Version, ...]
+
+    @property
+    def live(self) -> Version:
+        return next(version for version in self.versions if version.is_live)
+
+    @property
+    def latest(self) -> Version:
+        return self.versions[-1]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "model": self.name,
+            "live_version": self.live.number,
+            "latest_version": self.latest.number,
+            "versions": [version.to_dict() for version in self.versions],
+        }
 
 
 def all_versions(session: Session) -> list[Version]:
@@ -88,6 +119,11 @@ def claim_number(session: Session, model: str) -> int:
     if live is None:
         push_live(session, model, number)
     return int(number)
+
+
+def hold_model(session: Session, model: str) -> None:
+    """Make saves of this model wait until the transaction ends."""
+    session.rows(select(models.c.name).where(models.c.name == model).with_for_update())
 
 
 def push_live(session: Session, model: str, number: int) -> None:

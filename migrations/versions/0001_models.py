@@ -1,8 +1,7 @@
 """Models, their versions and their nodes."""
 
-from sqlalchemy import BigInteger, Column, Double, Integer, String
-
 from id3sql.migrations.steps import LongText, Moment, Name, create_table, create_view
+from sqlalchemy import BigInteger, Column, Double, Integer, String
 
 revision = "0001"
 down_revision = None

@@ -1,0 +1,197 @@
+"""The check before a promotion: which rows to compare two versions on, and the verdict."""
+
+from id3sql.engines.compose import FALSE, TRUE, Sql, case, sql, unless
+from id3sql.engines.database import Connectable
+from id3sql.errors import Id3sqlError
+from id3sql.report.comparison import shortfall_words
+from id3sql.scoring.comparison import Comparison, Showing, Verdict, gives_one_answer, has_two_labels
+from id3sql.scoring.evaluation import evaluate_rows
+from id3sql.scoring.metrics import Basis, Evaluation
+from id3sql.table import Table
+from id3sql.table.origin import trained_on
+from id3sql.table.reader import DEFAULT_CONNECTIONS, Reader
+from id3sql.tree import Feature, Origin, Tree
+from id3sql.tree.words import value_words
+from id3sql.workflows.memorising import memorised
+
+_FEWEST_FAIR_ROWS_A_LABEL = 5
+_GIVE_ROWS = "Name labelled rows to compare on with --table and --where."
+
+
+def training_table(db: Connectable, origin: Origin) -> Table:
+    return Table(db, origin.source, where=origin.where, key=origin.key)
+
+
+def judge(
+    live: Tree, candidate: Tree, db: Connectable, table: Table | None, **limits: int
+) -> Verdict:
+    """Compare on the given table, else on the first training table that both trees can read."""
+    if change := _change_of_meaning(live, candidate):
+        return Verdict(change)
+    if table is not None:
+        with table.open(limits.get("connections", DEFAULT_CONNECTIONS)) as reader:
+            _check_readable(reader, candidate)
+            return _Contest(reader, table, live, candidate, limits).verdict()
+    origins = [each.training.origin for each in (candidate, live) if each.training.origin]
+    if not origins:
+        return Verdict(f"Both versions were imported, so neither has a table. {_GIVE_ROWS}")
+    tables = [training_table(db, origin) for origin in origins]
+    problems = [_problem(each, candidate) for each in tables]
+    usable = [each for each, problem in zip(tables, problems, strict=True) if problem is None]
+    if not usable:
+        return Verdict(f"It cannot be checked on the training table: {problems[0]} {_GIVE_ROWS}")
+    chosen = next((each for each in usable if _problem(each, live) is None), usable[0])
+    whole = Table(db, chosen.source, key=chosen.given_key)
+    with whole.open(limits.get("connections", DEFAULT_CONNECTIONS)) as reader:
+        return _Contest(reader, whole, live, candidate, limits, chosen.where).verdict()
+
+
+def _change_of_meaning(live: Tree, candidate: Tree) -> str | None:
+    """What would silently change for those who read the scores."""
+    if candidate.target != live.target:
+        return f"It predicts {candidate.target!r}, but the live version predicts {live.target!r}."
+    before, after = live.target_kind.family, candidate.target_kind.family
+    if before != after:
+        return f"Its labels are {after}, but those of the live version are {before}."
+    if live.positive is not None and candidate.positive is not None:
+        old, new = live.classes[live.positive], candidate.classes[candidate.positive]
+        if old != new:
+            return (
+                f"Its p_positive would be the probability of {value_words(new)},"
+                f" where it is now that of {value_words(old)}."
+            )
+    return None
+
+
+def _check_readable(reader: Reader, tree: Tree) -> None:
+    reader.source.columns_for(tree)
+    reader.source.column_for(Feature(tree.target, tree.target_kind, tree.classes))
+
+
+def _problem(table: Table, tree: Tree) -> str | None:
+    """Why the tree cannot be evaluated on the table. A failure to connect is raised instead."""
+    with table.database.session():
+        try:
+            with table.open() as reader:
+                _check_readable(reader, tree)
+        except Id3sqlError as error:
+            return str(error)
+    return None
+
+
+class _Contest:
+    """Two trees on one open table. `scope` is the filter of the rows that they are meant for."""
+
+    def __init__(
+        self,
+        reader: Reader,
+        table: Table,
+        live: Tree,
+        candidate: Tree,
+        limits: dict[str, int],
+        scope: str | None = None,
+    ) -> None:
+        self._reader, self._table, self._limits = reader, table, limits
+        self._trees = live, candidate
+        self._scope = TRUE if scope is None else reader.source.dialect.user_sql(scope)
+        target = reader.source.column(candidate.target)
+        self._labelled = sql("{} IS NOT NULL", target.fetched)
+
+    def verdict(self) -> Verdict:
+        try:
+            _check_readable(self._reader, self._trees[0])
+        except Id3sqlError as error:
+            return self._verdict_alone(str(error))
+        comparison = self._comparison()
+        if comparison is None:
+            return self._too_few_labels()
+        return Verdict(shortfall_words(comparison) if comparison.is_worse else None, comparison)
+
+    def _comparison(self) -> Comparison | None:
+        learned = [self._learned_by(tree) for tree in self._trees]
+        unseen = [unless(each) for each in learned if each != FALSE]
+        fair = self._on_unseen_rows(self._scope, *unseen)
+        is_settled = fair is not None and (fair.is_precise or not unseen)
+        if fair is None and self._scope != TRUE:
+            fair = self._on_unseen_rows(*unseen)
+        if fair is not None and (is_settled or fair.is_worse or fair.is_better):
+            return fair
+        # A handful of rows, or rows of another sort, could let a far worse tree through.
+        overall = self._on_all_rows(learned)
+        return overall if fair is None or (overall is not None and overall.is_worse) else fair
+
+    def _on_unseen_rows(self, *conditions: Sql) -> Comparison | None:
+        if (live := self._evaluate(self._trees[0], *conditions)) is None:
+            return None
+        if not has_two_labels(live, _FEWEST_FAIR_ROWS_A_LABEL):
+            return None
+        candidate = self._evaluate(self._trees[1], *conditions)
+        if candidate is None or not has_two_labels(candidate):
+            return None
+        words, is_fair = self._describe(are_unseen=True)
+        return Comparison.of(Showing(live), Showing(candidate), words, is_fair=is_fair)
+
+    def _on_all_rows(self, learned: list[Sql]) -> Comparison | None:
+        found = [self._evaluate(tree, self._scope) for tree in self._trees]
+        evaluations = [each for each in found if each is not None and has_two_labels(each)]
+        if len(evaluations) < 2:
+            return None
+        shares = [self._share(each) for each in learned]
+        showings = [Showing(each) for each in evaluations]
+        # Equal trees memorised alike, and a tree that flags nobody gets no benefit of the doubt.
+        is_guess = gives_one_answer(evaluations[1]) and not gives_one_answer(evaluations[0])
+        if self._trees[0] != self._trees[1] and not is_guess:
+            showings = [
+                Showing(each, memorised(self._reader, self._table, tree, rows, share, self._limits))
+                for each, tree, rows, share in zip(
+                    evaluations, self._trees, learned, shares, strict=True
+                )
+            ]
+        words, is_fair = self._describe(are_unseen=not any(shares))
+        return Comparison.of(showings[0], showings[1], words, is_fair=is_fair)
+
+    def _verdict_alone(self, problem: str) -> Verdict:
+        """A live version that no longer runs gives way to any candidate that beats a guess."""
+        evaluation = self._evaluate(self._trees[1], self._scope)
+        if evaluation is None or not has_two_labels(evaluation):
+            return self._too_few_labels()
+        note = f"The live version can no longer be evaluated: {problem}"
+        if gives_one_answer(evaluation) and (evaluation.auc or 0) <= 0.5:
+            return Verdict("It does no better than guessing the commonest label.", note=note)
+        return Verdict(note=note)
+
+    def _too_few_labels(self) -> Verdict:
+        return Verdict(
+            f"It cannot be checked, as the rows of {self._reader.source.title} do not have two"
+            f" different labels. {_GIVE_ROWS}"
+        )
+
+    def _learned_by(self, tree: Tree) -> Sql:
+        """True for the rows of this table that the tree is known to have trained on."""
+        origin, source = tree.training.origin, self._reader.source
+        if origin is None or origin.source.casefold() != self._table.source.casefold():
+            return FALSE
+        try:
+            condition = trained_on(source, tree)
+            self._reader.session.rows(sql("{} LIMIT 0", source.select([1], condition)))
+        except Id3sqlError:  # its filter or key names a column that has gone
+            return TRUE
+        return condition
+
+    def _describe(self, *, are_unseen: bool) -> tuple[str, bool]:
+        rows = f"rows of {self._reader.source.title}"
+        if not are_unseen:
+            return f"{rows}, training rows among them", False
+        if any(tree.training.origin is None for tree in self._trees):
+            return f"{rows}, which an imported version may have been trained on", False
+        return f"{rows} that neither version was trained on", True
+
+    def _evaluate(self, tree: Tree, *conditions: Sql) -> Evaluation | None:
+        any_row = sql("{} LIMIT 1", self._reader.source.select([1], self._labelled, *conditions))
+        if not self._reader.session.value(any_row):
+            return None
+        return evaluate_rows(self._reader, tree, Basis.MAY_INCLUDE_TRAINING, *conditions)
+
+    def _share(self, condition: Sql) -> float:
+        counts = self._reader.count_groups([case([(condition, 1)], 0)], self._scope, self._labelled)
+        return counts[1,] / max(counts.total(), 1)

@@ -1,0 +1,60 @@
+"""How much better a tree does on its training rows than it would on new ones."""
+
+from typing import Any
+
+from id3sql.engines.compose import Sql, unless
+from id3sql.errors import DatabaseError, Id3sqlError
+from id3sql.report.evidence import stored_evaluations, training_evaluation
+from id3sql.scoring.comparison import Estimate, optimism
+from id3sql.scoring.evaluation import evaluate_rows
+from id3sql.scoring.metrics import Basis
+from id3sql.sql.hashing import held_out
+from id3sql.table import Table
+from id3sql.table.origin import splitting_key
+from id3sql.table.reader import Reader
+from id3sql.tree import Tree
+from id3sql.workflows.training import train
+
+_ROWS_A_LEAF_THAT_MEMORY_CANNOT_SWAY = 200
+_TESTED_SHARE = 0.3
+
+
+def memorised(
+    reader: Reader, table: Table, tree: Tree, learned: Sql, share: float, limits: dict[str, int]
+) -> dict[str, Estimate]:
+    """The optimism of each measure, where `share` of the rows meet `learned`.
+
+    It comes from the tree's own holdout or cross-validation. Failing that, a stand-in is grown
+    with the same settings on most of the rows, and tested on the rest.
+    """
+    is_coarse = tree.leaves * _ROWS_A_LEAF_THAT_MEMORY_CANNOT_SWAY <= min(tree.root.counts)
+    if not share or not tree.features or is_coarse:
+        return {}
+    if fair := [each for each in stored_evaluations(tree) if not each.basis.is_optimistic]:
+        return optimism(training_evaluation(tree), max(fair, key=lambda each: each.rows), share)
+    source = reader.source
+    try:
+        has_key = source.key or tree.settings.holdout_by
+        key = splitting_key(source, tree.settings) if has_key else source.columns_for(tree).values()
+        aside = held_out(source.dialect, list(key), _TESTED_SHARE)
+        stand_in = _stand_in(table.filter(learned).filter(unless(aside)), tree, limits)
+        tested = evaluate_rows(reader, stand_in, Basis.HOLDOUT, learned, aside)
+    except DatabaseError:
+        raise
+    except Id3sqlError:  # too few rows to part in two
+        return {}
+    return optimism(training_evaluation(stand_in), tested, share)
+
+
+def _stand_in(table: Table, tree: Tree, limits: dict[str, int]) -> Tree:
+    """On the tree's own columns, because others may have come or gone since."""
+    settings = tree.settings
+    options: dict[str, Any] = {
+        **settings.to_dict(),
+        **limits,
+        "features": list(tree.features),
+        "categorical": [name for name in settings.categorical if name in tree.features],
+        "bins": {name: edges for name, edges in settings.bins.items() if name in tree.features},
+        **dict.fromkeys(("exclude", "holdout", "holdout_by", "cv")),
+    }
+    return train(table, tree.target, **options)
