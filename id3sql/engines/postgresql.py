@@ -92,8 +92,7 @@ class PostgreSQL(Dialect):
         Kind.DATETIME: Sql("TIMESTAMP"),
     }
     now = Sql("DATE_TRUNC('second', STATEMENT_TIMESTAMP() AT TIME ZONE 'UTC')")
-    has_true_booleans = True
-    has_narrow_integers = True
+    has_strict_types = True
     has_grouping_sets = True
     codes_into_work_table = False
     listing = Sql("STRING_AGG(k::text || ',' || n::text, ',')")

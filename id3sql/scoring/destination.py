@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from id3sql.engines.base import TableName
+from id3sql.engines.base import Dialect, TableName
 from id3sql.engines.schema import Schema
 from id3sql.engines.session import Session
 from id3sql.errors import RefusedError, UsageError
@@ -34,6 +34,7 @@ def find_destination(session: Session, into: str, source: Source, tree: Tree) ->
     name, schema = find_table(session, into)
     if name[-1].lower().startswith("id3sql_"):
         raise UsageError("Names that start with id3sql_ are kept for the store. Choose another.")
+    session.dialect.check_can_publish(session, name)
     if schema is not None:
         if not session.dialect.is_scores_table(session, name):
             raise RefusedError(
@@ -49,15 +50,19 @@ def find_destination(session: Session, into: str, source: Source, tree: Tree) ->
 def _check_fits(session: Session, into: str, schema: Schema, key: list[str], tree: Tree) -> None:
     columns = {column.name: column for column in schema.columns}
     held_key = schema.primary_key or list(columns)[: len(key)]
-    types = session.dialect.types
     if missing := [name for name in SCORE_COLUMNS if name not in columns]:
         problem = f"has lost its column {missing[0]!r}"
     elif set(held_key) != set(key):
         problem = f"is keyed by {', '.join(held_key)}, not by {', '.join(key)}"
-    elif types[kind := columns["prediction"].kind or Kind.TEXT] != types[tree.target_kind]:
-        if (kind, tree.target_kind) == (Kind.INTEGER, Kind.BOOLEAN):
-            return
+    elif not _holds_labels(session.dialect, kind := columns["prediction"].kind or Kind.TEXT, tree):
         problem = f"holds {kind} predictions, but this model's are {tree.target_kind}"
     else:
         return
     raise RefusedError(f"{into!r} {problem}. Give --into another name, or drop the table first.")
+
+
+def _holds_labels(dialect: Dialect, kind: Kind, tree: Tree) -> bool:
+    wanted = dialect.label_kind(tree.target_kind, tree.classes)
+    if (kind, wanted) == (Kind.INTEGER, Kind.BOOLEAN):
+        return not dialect.has_strict_types
+    return dialect.types[kind] == dialect.types[wanted]

@@ -8,8 +8,6 @@ from id3sql.engines.compose import Sql, case, one_of, sql
 from id3sql.engines.schema import Column
 from id3sql.tree import NULL_CODE, Feature
 
-_SEARCHED_IN_ORDER = 32
-
 
 @dataclass(frozen=True, slots=True)
 class Coding:
@@ -33,10 +31,10 @@ def coding(dialect: Dialect, column: Column, feature: Feature) -> Coding:
 
 def _position(dialect: Dialect, subject: Sql, options: Sequence[Sql], before: int) -> Sql:
     """`dialect.position` for any number of options: IN is a fast way to halve a long list."""
-    if len(options) <= _SEARCHED_IN_ORDER:
+    if len(options) <= dialect.max_position_options:
         position = dialect.position(subject, options)
         return sql("{} + {}", position, before) if before else position
-    cut = len(options) // 2 if before else _SEARCHED_IN_ORDER
+    cut = len(options) // 2 if before else dialect.max_position_options
     later = _position(dialect, subject, options[cut:], before + cut)
     return case(
         [(one_of(subject, options[cut:]), later)],

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from id3sql.engines.base import Dialect
 from id3sql.engines.compose import NULL, Part, Sql, sql
 from id3sql.engines.schema import Column
-from id3sql.sql.routing import tree_route
+from id3sql.sql.routing import fits_a_case, tree_route
 from id3sql.tree import Key, Place, Tree
 
 
@@ -33,12 +33,16 @@ def has_no_answer(tree: Tree, place: Place) -> bool:
 def scoring_outputs(dialect: Dialect, columns: Mapping[str, Column], tree: Tree) -> list[Sql]:
     """A select list. A SELECT cannot raise an error, so a row with no answer gets NULLs."""
 
+    def answered(literal: Callable[[Place], Part]) -> Callable[[Place], Part]:
+        return lambda place: NULL if has_no_answer(tree, place) else literal(place)
+
     def output(name: Sql, literal: Callable[[Place], Part]) -> Sql:
         if name == "p_positive" and tree.positive is None:
             return sql("NULL AS {}", name)
-        route = tree_route(
-            dialect, columns, tree, lambda at: NULL if has_no_answer(tree, at) else literal(at)
-        )
-        return sql("\n  {} AS {}", route, name)
+        return sql("\n  {} AS {}", tree_route(dialect, columns, tree, literal), name)
 
-    return [output(*each) for each in answer_columns(dialect, tree).items()]
+    answers = {name: answered(literal) for name, literal in answer_columns(dialect, tree).items()}
+    if fits_a_case(dialect, len(tree.places) - 1):
+        return [output(*each) for each in answers.items()]
+    by_place = {name: list(map(literal, tree.places)) for name, literal in answers.items()}
+    return [dialect.look_up(tree_route(dialect, columns, tree), by_place)]

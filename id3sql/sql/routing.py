@@ -1,32 +1,16 @@
-"""A tree of tests as one CASE expression that any parser accepts."""
+"""A tree of tests as one expression that its engine accepts."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import TypeAlias
+from collections.abc import Callable, Mapping
 
 from id3sql.engines.base import Dialect
 from id3sql.engines.compose import FALSE, Part, Sql, all_of, case
 from id3sql.engines.schema import Column
 from id3sql.sql.conditions import matches, matches_none
-from id3sql.tree import Condition, Feature, Key, Place, Tree
+from id3sql.sql.forks import Fork, Step, nesting_of
+from id3sql.sql.walking import as_walk
+from id3sql.tree import Key, Place, Tree
 
-Step: TypeAlias = "Fork | Part"
-"""A further test, or the result for the rows that get here."""
-
-
-@dataclass(frozen=True)
-class Fork:
-    feature: Feature
-    branches: Sequence[tuple[Condition, Step]]
-    otherwise: Part | None = None
-    """The result for rows that match no branch; None if there can be none."""
-
-    @cached_property
-    def nesting(self) -> int:
-        """How deep its CASE nests when the most nested branch carries on in the same CASE."""
-        *lesser, deepest = sorted(_nesting(step) for _, step in self.branches)
-        return max(deepest, 1 + max(lesser, default=0))
+__all__ = ["Fork", "Step", "fits_a_case", "route", "tree_route"]
 
 
 def tree_route(
@@ -34,8 +18,13 @@ def tree_route(
     columns: Mapping[str, Column],
     tree: Tree,
     result: Callable[[Place], Part] = lambda place: place.id,
+    *,
+    among: int = 1,
 ) -> Sql:
-    """For each row, the result of the place at which it stops."""
+    """For each row, the result of the place at which it stops.
+
+    `among` is the number of such routes that one expression will hold.
+    """
 
     def step(place: Place) -> Step:
         if not isinstance(place.node, Key):
@@ -43,16 +32,26 @@ def tree_route(
         branches = list(zip(place.node.relations, map(step, place.children), strict=True))
         return Fork(tree.features[place.node.column], branches, result(place))
 
-    return route(dialect, columns, step(tree.places[0]))
+    return route(dialect, columns, step(tree.places[0]), among=among)
 
 
-def route(dialect: Dialect, columns: Mapping[str, Column], start: Step) -> Sql:
+def route(dialect: Dialect, columns: Mapping[str, Column], start: Step, *, among: int = 1) -> Sql:
+    if isinstance(start, Fork) and not fits_a_case(dialect, start.size * among):
+        return dialect.walk(as_walk(dialect, columns, start))
+    return _as_case(dialect, columns, start)
+
+
+def fits_a_case(dialect: Dialect, branches: int) -> bool:
+    return dialect.max_case_branches is None or branches <= dialect.max_case_branches
+
+
+def _as_case(dialect: Dialect, columns: Mapping[str, Column], start: Step) -> Sql:
     def flatten(step: Step, room: int) -> tuple[list[tuple[Sql, Part]], Part]:
         """The arms and the ELSE of a CASE, which with those inside it nests `room` deep at most."""
         arms: list[tuple[Sql, Part]] = []
         while isinstance(step, Fork):
             feature, column = step.feature, columns[step.feature.name]
-            carried = max(reversed(step.branches), key=lambda branch: _nesting(branch[1]))
+            carried = max(reversed(step.branches), key=lambda branch: nesting_of(branch[1]))
             for branch in step.branches:
                 if branch is not carried:
                     arms += guarded(matches(dialect, column, feature, branch[0]), branch[1], room)
@@ -66,14 +65,10 @@ def route(dialect: Dialect, columns: Mapping[str, Column], start: Step) -> Sql:
         return arms, step
 
     def guarded(guard: Sql, step: Step, room: int) -> list[tuple[Sql, Part]]:
-        if _nesting(step) < room:
+        if nesting_of(step) < room:
             return [(guard, case(*flatten(step, room - 1)))]
         # No room to nest: repeat the guard on each arm instead.
         arms, otherwise = flatten(step, room)
         return [*((all_of([guard, test]), result) for test, result in arms), (guard, otherwise)]
 
     return case(*flatten(start, dialect.max_case_nesting))
-
-
-def _nesting(step: Step) -> int:
-    return step.nesting if isinstance(step, Fork) else 0

@@ -51,7 +51,8 @@ class Source:
 
     def column_for(self, feature: Feature) -> Column:
         """The column that holds a model's feature, if it still holds such values."""
-        column, kind = self.usable_column(feature.name)
+        is_lowered = self.dialect.lowers_names and feature.name not in self.columns
+        column, kind = self.usable_column(feature.name.lower() if is_lowered else feature.name)
         is_same_sort = kind.family == feature.kind.family
         if not is_same_sort or (
             kind.is_temporal and feature.is_categorical and kind != feature.kind

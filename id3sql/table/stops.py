@@ -18,9 +18,9 @@ Stops = dict[int, Counter[Value | None]]
 """For each node id, the rows that stop there by their true label."""
 
 
-def node_ids(source: Source, tree: Tree) -> Sql:
+def node_ids(source: Source, tree: Tree, among: int = 1) -> Sql:
     """The id of the node at which each row stops."""
-    return tree_route(source.dialect, source.columns_for(tree), tree)
+    return tree_route(source.dialect, source.columns_for(tree), tree, among=among)
 
 
 def count_stops(
@@ -31,7 +31,9 @@ def count_stops(
     target = Feature(trees[0].target, trees[0].target_kind, trees[0].classes)
     column = source.column_for(target)
     label = coding(source.dialect, column, target)
-    routes = [sql("{} * {} + {}", node_ids(source, t), count, at) for at, t in enumerate(trees)]
+    routes = [
+        sql("{} * {} + {}", node_ids(source, t, count), count, at) for at, t in enumerate(trees)
+    ]
     stop = routes[0] if chooser is None else bisect(chooser, range(1, count), routes)
     stops: list[Stops] = [defaultdict(Counter) for _ in trees]
     has_new_labels = False
@@ -65,7 +67,8 @@ def unmatched_error(reader: Reader, tree: Tree) -> Id3sqlError | None:
         lambda place: position[place.node.column] if isinstance(place.node, Key) else -1,
     )
     outputs = [blamed, *(column.exact for column in columns.values())]
-    found = reader.session.rows(sql("{} LIMIT 1", source.select(outputs, sql("{} >= 0", blamed))))
+    rows = source.select(sql("{} AS v{}", each, at) for at, each in enumerate(outputs))
+    found = reader.session.rows(sql("SELECT * FROM ({}) AS routed WHERE v0 >= 0 LIMIT 1", rows))
     if not found:
         return None
     at, *values = found[0]
