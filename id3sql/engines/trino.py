@@ -6,7 +6,6 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
-from decimal import Decimal
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from sqlalchemy import event
@@ -171,9 +170,8 @@ class Trino(Dialect):
 
     def literal(self, value: Value, kind: Kind) -> Sql:
         digits = super().literal(value, kind)
-        if isinstance(value, int | Decimal) and kind not in (Kind.FLOAT, Kind.FLOAT32):
-            return sql("DECIMAL '{}'", digits) if 2**63 <= abs(value) < math.inf else digits
-        return digits
+        is_plain_number = re.fullmatch(r"-?[\d.]+", digits)
+        return sql("DECIMAL '{}'", digits) if is_plain_number and abs(value) >= 2**63 else digits
 
     def label_type(self, kind: Kind, labels: Sequence[Value], room: int = 255) -> Sql:
         if kind is not Kind.DECIMAL:

@@ -10,7 +10,7 @@ from id3sql.errors import DatabaseError, Id3sqlError
 from id3sql.scoring.checks import refusal
 from id3sql.scoring.destination import Destination
 from id3sql.scoring.steps import Atomic, Attempt, Check, CheckFailedError, If, Run, Steps, execute
-from id3sql.scoring.tally import Tally, Tallying
+from id3sql.scoring.tally import TALLY_TABLE, Tally, Tallying
 from id3sql.scoring.work_tables import work_tables
 from id3sql.sql.export import answer_columns
 from id3sql.table.counter import DEFAULT_SERVER_MEMORY
@@ -36,11 +36,11 @@ class Publication:
         self._tallying = Tallying(source, tree)
         self._answers = answer_columns(source.dialect, tree)
         self._work = work = work_tables(source.dialect, destination.name)
-        self._answered = work.name("answers")  # the score for each outcome
-        self._staged = work.name("stage")  # each source row's key and outcome
-        self._tallied = work.name("tally")
-        self._changed = work.name("changed")  # published rows with a new outcome, NULL if gone
-        self._added = work.name("added")
+        self._answered = work.name(Sql("id3sql_answers"))  # the score for each outcome
+        self._staged = work.name(Sql("id3sql_stage"))  # each source row's key and outcome
+        self._tallied = work.name(TALLY_TABLE)
+        self._changed = work.name(Sql("id3sql_changed"))  # new outcomes, NULL for rows gone
+        self._added = work.name(Sql("id3sql_added"))
         # Work tables number the key's columns, so that no name can clash with their own.
         self._key = {sql("k{}", at): column for at, column in enumerate(source.key)}
 

@@ -22,8 +22,9 @@ class WorkTables:
         self._dialect = dialect
         self._names: list[Sql] = []
 
-    def name(self, role: str) -> Sql:
-        self._names.append(self._name(role))
+    def name(self, usual: Sql) -> Sql:
+        """What this run calls a work table, which `drop` will then drop."""
+        self._names.append(self._name(usual))
         return self._names[-1]
 
     def clear_leftovers(self, session: Session) -> None:
@@ -37,8 +38,8 @@ class WorkTables:
         for name in self._names:
             session.tidy(self._dialect.drop_work_table(name))
 
-    def _name(self, role: str) -> Sql:
-        return Sql(f"id3sql_{role}")
+    def _name(self, usual: Sql) -> Sql:
+        return usual
 
 
 class RealWorkTables(WorkTables):
@@ -71,8 +72,8 @@ class RealWorkTables(WorkTables):
         with suppress(DatabaseError), session.database.session(interruptible=False) as other:
             super().drop(other)
 
-    def _name(self, role: str) -> Sql:
-        return self._dialect.quote(*self._schema, f"{self._prefix}_{role}")
+    def _name(self, usual: Sql) -> Sql:
+        return self._dialect.quote(*self._schema, self._prefix + usual.removeprefix("id3sql"))
 
 
 def work_tables(dialect: Dialect, scores: TableName) -> WorkTables:
