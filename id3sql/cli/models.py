@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
@@ -22,10 +22,13 @@ from id3sql.cli.common import (
 )
 from id3sql.errors import UsageError
 
-models = group("List, compare, promote, retrain, export and delete stored models.")
+if TYPE_CHECKING:
+    from id3sql.workflows.models import Promotion
+
+commands = group("List, compare, promote, retrain, export and delete stored models.")
 app = group()
 app.add_typer(drifting.app)
-app.add_typer(models, name="models")
+app.add_typer(commands, name="models")
 app.add_typer(upgrading.app, name="db")
 
 Name = Annotated[str, Argument(metavar="MODEL", help="A model's name.")]
@@ -39,7 +42,7 @@ ComparedWhere = Annotated[
 Force = Annotated[bool, Option("--force", help="Promote without comparing.")]
 
 
-@command(models, "list")
+@command(commands, "list")
 def list_models(
     common: Common,
     model: Annotated[str | None, Argument(metavar="[MODEL]", help="List its versions.")] = None,
@@ -49,15 +52,16 @@ def list_models(
     Example: id3sql models list churn
     """
     from id3sql.report.models import models_text, versions_text
+    from id3sql.workflows import models
 
-    found = id3sql.models.list(common.store(), model)
+    found = models.list(common.store(), model)
     common.print(
         lambda: {"models": [each.to_dict() for each in found]},
         lambda: models_text(found) if model is None else versions_text(found[0]),
     )
 
 
-@command(models)
+@command(commands)
 def promote(
     common: Common,
     model: Annotated[
@@ -74,17 +78,19 @@ def promote(
 
     Example: id3sql models promote churn@3
     """
+    from id3sql.workflows import models
+
     table = _compared_on(common, source, where)
     options = given(db=common.db, connections=connections, server_memory=server_memory)
     _report(
         common,
-        lambda: id3sql.models.promote(
+        lambda: models.promote(
             common.store(), model, table, force=force, dry_run=dry_run, **options
         ),
     )
 
 
-@command(models)
+@command(commands)
 def retrain(
     common: Common,
     model: Model,
@@ -98,28 +104,32 @@ def retrain(
 
     Example: id3sql models retrain churn
     """
+    from id3sql.workflows import models
+
     table = _compared_on(common, source, where)
     options = given(db=common.url, connections=connections, server_memory=server_memory)
 
-    def work() -> "id3sql.models.Promotion":
+    def work() -> "Promotion":
         with progress_bar(common) as progress:
-            return id3sql.models.retrain(
+            return models.retrain(
                 common.store(), model, table, force=force, progress=progress, **options
             )
 
     _report(common, work)
 
 
-@command(models)
+@command(commands)
 def rollback(common: Common, model: Name) -> None:
     """Return to the version that was live before. Repeat it to go further back.
 
     Example: id3sql models rollback churn
     """
-    _report(common, lambda: id3sql.models.rollback(common.store(), model))
+    from id3sql.workflows import models
+
+    _report(common, lambda: models.rollback(common.store(), model))
 
 
-@command(models)
+@command(commands)
 def diff(
     common: Common,
     model: Annotated[
@@ -135,14 +145,15 @@ def diff(
     Example: id3sql models diff churn@1 churn@2
     """
     from id3sql.report.difference import difference_text
+    from id3sql.workflows import models
 
     table = _compared_on(common, source, where)
     options = given(db=common.db, connections=connections)
-    difference = id3sql.models.diff(common.store(), model, other, table, **options)
+    difference = models.diff(common.store(), model, other, table, **options)
     common.print(difference.to_dict, lambda: difference_text(difference))
 
 
-@command(models)
+@command(commands)
 def export(
     common: Common,
     model: Model,
@@ -154,16 +165,18 @@ def export(
 
     Example: id3sql models export churn -o churn.json
     """
+    from id3sql.workflows import models
+
     if output is None:
         print(id3sql.render(common.store().load(model), "json"))
         return
-    version = id3sql.models.export_file(common.store(), model, output)
+    version = models.export_file(common.store(), model, output)
     common.print(
         lambda: version.to_dict() | {"output": str(output)}, lambda: f"Wrote {version} to {output}"
     )
 
 
-@command(models, "import")
+@command(commands, "import")
 def import_model(
     common: Common,
     file: Annotated[Path, Argument(metavar="FILE", help="What `models export` wrote.")],
@@ -175,13 +188,15 @@ def import_model(
 
     Example: id3sql models import churn.json
     """
-    version = id3sql.models.import_file(common.store(), file, name)
+    from id3sql.workflows import models
+
+    version = models.import_file(common.store(), file, name)
     waiting = f"which is not live. Promote it: id3sql models promote {version.quoted}"
     status = "which is live." if version.is_live else waiting
     common.print(version.to_dict, lambda: f"Saved as {version}, {status}")
 
 
-@command(models)
+@command(commands)
 def delete(
     common: Common,
     model: Annotated[str, Argument(metavar="MODEL", help="NAME@3, or NAME with --all.")],
@@ -193,7 +208,9 @@ def delete(
 
     Example: id3sql models delete churn@2
     """
-    deleted = id3sql.models.delete(common.store(), model, all_versions=all_versions)
+    from id3sql.workflows import models
+
+    deleted = models.delete(common.store(), model, all_versions=all_versions)
     common.print(
         lambda: {"model": deleted[0].model, "deleted": [each.number for each in deleted]},
         lambda: f"Deleted {', '.join(map(str, deleted))}.",
@@ -206,11 +223,13 @@ def _compared_on(common: Common, source: str | None, where: str | None) -> "id3s
     return None if source is None else common.table(source, where)
 
 
-def _report(common: Common, work: Callable[[], "id3sql.models.Promotion"]) -> None:
+def _report(common: Common, work: Callable[[], "Promotion"]) -> None:
     """Print the figures whether or not the gate lets the version through."""
+    from id3sql.workflows import models
+
     try:
         promotion = work()
-    except id3sql.models.PromotionRefusedError as error:
+    except models.PromotionRefusedError as error:
         if common.json:
             failure: dict[str, Any] = {"error": str(error), "exit_code": error.exit_code}
             print(json_text(error.promotion.to_dict() | failure))
@@ -228,7 +247,7 @@ def _report(common: Common, work: Callable[[], "id3sql.models.Promotion"]) -> No
     common.print(promotion.to_dict, lambda: f"{_figures(promotion)}\n\n{outcome}".lstrip())
 
 
-def _figures(promotion: "id3sql.models.Promotion") -> str:
+def _figures(promotion: "Promotion") -> str:
     from id3sql.report.comparison import verdict_text
 
     if promotion.verdict is None:

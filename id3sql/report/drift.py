@@ -27,10 +27,11 @@ def drift_text(drift: Drift) -> str:
 
 
 def _row(name: str, movement: Movement) -> tuple[str, ...]:
+    psi = "-" if movement.psi is None else f"{movement.psi:.2f}"
     if (change := movement.largest_change) is None:
-        return name, movement.level, "-", "", "-", "-"
+        return name, movement.level, psi, "", "", ""
     shares = percent(change.before, 1), percent(change.after, 1)
-    return name, movement.level, f"{movement.psi:.2f}", change.what, *shares
+    return name, movement.level, psi, change.what, *shares
 
 
 def _unseen(name: str, movement: Movement) -> str:

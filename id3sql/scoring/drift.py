@@ -135,7 +135,9 @@ class _Watch:
         return Movement(
             level=level_of(before, after),
             psi=stability_index(before, after),
-            largest_change=Change(self._words(shown[at]), *shares),
+            largest_change=None
+            if shares[0] == shares[1]
+            else Change(self._words(shown[at]), *shares),
             unseen_rows=unseen_rows,
             unseen_values=self._unseen_values() if unseen_rows else (),
             is_pooled=feature.is_pooled,

@@ -13,6 +13,8 @@ FAR_PSI = 0.25
 _ONE_IN_TEN_THOUSAND = 3.72  # standard deviations
 _LEAST_SHARE_OF_A_BAND = 0.10
 _LEAST_SHARE_OF_A_CATEGORY = 0.02
+_FEW_SINGLES = 0.005
+_ROWS_OF_A_KNOWN_VALUE = 10
 
 
 class Level(StrEnum):
@@ -23,25 +25,22 @@ class Level(StrEnum):
 
 
 def bands(feature: Feature) -> list[list[int]]:
-    """A feature's codes in groups that are thick enough to compare.
-
-    Neighbouring bins join up, and so do rare categories. NULL and new values stay apart.
-    """
-    apart = [NULL_CODE, feature.last_code] if feature.is_categorical else [NULL_CODE]
-    codes = [code for code in range(feature.width) if code not in apart]
-    if feature.is_categorical:
-        codes.sort(key=lambda code: -feature.counts[code])
-    share = _LEAST_SHARE_OF_A_CATEGORY if feature.is_categorical else _LEAST_SHARE_OF_A_BAND
-    least = share * sum(feature.counts[code] for code in codes)
-    groups: list[list[int]] = []
-    filled = math.inf
-    for code in codes:
-        if filled >= least:
-            groups.append([])
-            filled = 0
-        groups[-1].append(code)
-        filled += feature.counts[code]
-    return groups + [[code] for code in apart]
+    """A feature's codes in groups that are thick enough to compare. NULL stays apart."""
+    counts, codes = feature.counts, range(1, feature.width)
+    if not feature.is_categorical:
+        return [*_joined(codes, counts, _LEAST_SHARE_OF_A_BAND * sum(counts[1:])), [NULL_CODE]]
+    listed, rows = codes[:-1], sum(counts)
+    # Where training met many values just once, fresh rows will bring about as many new ones.
+    is_open = feature.is_pooled or sum(counts[c] == 1 for c in listed) > _FEW_SINGLES * rows
+    rare = {code for code in listed if is_open and counts[code] < _ROWS_OF_A_KNOWN_VALUE}
+    least = _LEAST_SHARE_OF_A_CATEGORY * rows
+    known = [code for code in listed if code not in rare]
+    return [
+        *([code] for code in known if counts[code] >= least),
+        *_joined([code for code in known if counts[code] < least], counts, least),
+        [*rare, feature.last_code],
+        [NULL_CODE],
+    ]
 
 
 def stability_index(before: Sequence[int], after: Sequence[int]) -> float:
@@ -72,6 +71,19 @@ def level_of(before: Sequence[int], after: Sequence[int]) -> Level:
     if index < MOVED_PSI or not is_beyond_chance(before, after):
         return Level.STABLE
     return Level.MOVED if index < FAR_PSI else Level.FAR
+
+
+def _joined(codes: Iterable[int], counts: Sequence[int], least: float) -> list[list[int]]:
+    """Neighbours, in groups of at least so many rows but for the last."""
+    groups: list[list[int]] = []
+    filled = math.inf
+    for code in codes:
+        if filled >= least:
+            groups.append([])
+            filled = 0
+        groups[-1].append(code)
+        filled += counts[code]
+    return groups
 
 
 def _occupied(before: Sequence[int], after: Sequence[int]) -> list[tuple[int, int]]:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from id3sql.engines.compose import Sql, unless
+from id3sql.engines.schema import Column
 from id3sql.errors import DatabaseError, Id3sqlError
 from id3sql.report.evidence import stored_evaluations, training_evaluation
 from id3sql.scoring.comparison import Estimate, optimism
@@ -12,11 +13,13 @@ from id3sql.sql.hashing import held_out
 from id3sql.table import Table
 from id3sql.table.origin import splitting_key
 from id3sql.table.reader import Reader
+from id3sql.table.source import Source
 from id3sql.tree import Tree
 from id3sql.workflows.training import train
 
 _ROWS_A_LEAF_THAT_MEMORY_CANNOT_SWAY = 200
 _TESTED_SHARE = 0.3
+_COLUMNS_FOR_A_KEY = 8
 
 
 def memorised(
@@ -34,9 +37,7 @@ def memorised(
         return optimism(training_evaluation(tree), max(fair, key=lambda each: each.rows), share)
     source = reader.source
     try:
-        has_key = source.key or tree.settings.holdout_by
-        key = splitting_key(source, tree.settings) if has_key else source.columns_for(tree).values()
-        aside = held_out(source.dialect, list(key), _TESTED_SHARE)
+        aside = held_out(source.dialect, _identity(source, tree), _TESTED_SHARE)
         stand_in = _stand_in(table.filter(learned).filter(unless(aside)), tree, limits)
         tested = evaluate_rows(reader, stand_in, Basis.HOLDOUT, learned, aside)
     except DatabaseError:
@@ -44,6 +45,15 @@ def memorised(
     except Id3sqlError:  # too few rows to part in two
         return {}
     return optimism(training_evaluation(stand_in), tested, share)
+
+
+def _identity(source: Source, tree: Tree) -> list[Column]:
+    """The columns that part the rows. With no key, numbers and dates tell most rows apart."""
+    if source.key or tree.settings.holdout_by:
+        return splitting_key(source, tree.settings)
+    usable = [each for each in source.columns.values() if each.kind and each.name != tree.target]
+    usable.sort(key=lambda each: not (each.kind and each.kind.is_ordered))
+    return usable[:_COLUMNS_FOR_A_KEY]
 
 
 def _stand_in(table: Table, tree: Tree, limits: dict[str, int]) -> Tree:

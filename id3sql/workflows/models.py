@@ -3,6 +3,8 @@
 Where a function reads a stored training table, it looks in `db`: by default the store's database.
 """
 
+from __future__ import annotations
+
 import builtins
 from dataclasses import dataclass, replace
 from itertools import groupby

@@ -1,0 +1,197 @@
+"""`schedule` and `worker`."""
+
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Exit, Option
+
+import id3sql
+from id3sql.cli.common import Common, KeyColumns, Model, Source, Where, command, group, note
+
+if TYPE_CHECKING:
+    from id3sql.workflows.worker import Tick
+
+schedule = group("Score on a timetable, and see how the runs went.")
+app = group()
+app.add_typer(schedule, name="schedule")
+
+Into = Annotated[str, Option(metavar="SCORES", help="The table of scores, which id3sql creates.")]
+Name = Annotated[str, Argument(metavar="NAME", help="A schedule's name.")]
+AnyName = Annotated[str | None, Argument(metavar="[NAME]", help="One schedule. Default: all.")]
+
+
+class Runner(StrEnum):
+    EVENT = "event"
+    WORKER = "worker"
+
+
+@command(schedule)
+def add(
+    common: Common,
+    model: Model,
+    source: Source,
+    into: Into,
+    every: Annotated[
+        str | None, Option(metavar="TIME", help="How often, such as 10s, 15m, 6h, 1d or 1w.")
+    ] = None,
+    at: Annotated[
+        str | None, Option(metavar="HH:MM", help="With whole days: the time of day. Default: now.")
+    ] = None,
+    cron: Annotated[
+        str | None, Option(metavar="EXPR", help="In place of --every, such as '30 2 * * 1-5'.")
+    ] = None,
+    time_zone: Annotated[
+        str,
+        Option("--time-zone", "--timezone", metavar="ZONE", help="Such as Europe/Berlin."),
+    ] = "UTC",
+    runner: Annotated[
+        Runner | None, Option(help="Default: an event where the server can run one.")
+    ] = None,
+    name: Annotated[
+        str | None, Option("--name", metavar="NAME", help="Default: the name of the scores table.")
+    ] = None,
+    key: KeyColumns = None,
+    where: Where = None,
+) -> None:
+    """Score now, and then again on a timetable.
+
+    Example: id3sql schedule add churn customers --into churn_scores --every 1d --at 02:30
+    """
+    from id3sql.report.runs import added_text
+
+    when: dict[str, Any] = {"every": every, "at": at, "cron": cron, "time_zone": time_zone}
+    table = common.table(source, where, key)
+    added = id3sql.schedules.add(
+        common.store(), model, table, into=into, runner=runner, name=name, **when
+    )
+    common.print(
+        lambda: added.schedule.to_dict() | {"reason": added.reason, "trial": added.trial.to_dict()},
+        lambda: added_text(added.schedule, added.trial, added.reason),
+    )
+
+
+@command(schedule, "list")
+def list_schedules(common: Common) -> None:
+    """List the schedules, each with its next run.
+
+    Example: id3sql schedule list
+    """
+    from id3sql.report.runs import schedules_text
+
+    found = id3sql.schedules.list(common.store())
+    common.print(lambda: [each.to_dict() for each in found], lambda: schedules_text(found))
+
+
+@command(schedule)
+def runs(
+    common: Common,
+    name: AnyName = None,
+    limit: Annotated[int, Option(metavar="N", help="The most runs to list.")] = 20,
+) -> None:
+    """List the latest runs, those of `score` too, newest first.
+
+    Example: id3sql schedule runs churn_scores
+    """
+    from id3sql.report.runs import runs_text
+
+    found = id3sql.schedules.runs(common.store(), name, limit=limit)
+    common.print(lambda: [each.to_dict() for each in found], lambda: runs_text(found))
+
+
+@command(schedule)
+def check(
+    common: Common,
+    name: AnyName = None,
+    grace: Annotated[
+        str | None,
+        Option(metavar="TIME", help="How late a run may be. Default: one period, up to 1h."),
+    ] = None,
+) -> None:
+    """Exit with 1 if a schedule's last run went wrong, or it is overdue or cannot run.
+
+    Example: id3sql schedule check --grace 30m
+    """
+    from id3sql.report.runs import health_text
+
+    found = id3sql.schedules.check(common.store(), name, db=common.db, grace=grace)
+    is_well = all(each.ok for each in found)
+    common.print(
+        lambda: {"ok": is_well, "schedules": [each.to_dict() for each in found]},
+        lambda: health_text(found),
+    )
+    raise Exit(0 if is_well else 1)
+
+
+@command(schedule)
+def pause(common: Common, name: Name) -> None:
+    """Start no more runs until the schedule is resumed.
+
+    Example: id3sql schedule pause churn_scores
+    """
+    paused = id3sql.schedules.pause(common.store(), name)
+    common.print(paused.to_dict, lambda: f"Paused {name}. To go on: {paused.resume_command}")
+
+
+@command(schedule)
+def resume(
+    common: Common,
+    name: Name,
+    accept: Annotated[
+        bool, Option("--accept", help="Publish though a check refuses, and reset the baseline.")
+    ] = False,
+) -> None:
+    """Run a schedule now and set it going again, with its event made afresh.
+
+    Example: id3sql schedule resume churn_scores --accept
+    """
+    from id3sql.report.runs import run_text
+
+    run = id3sql.schedules.resume(common.store(), name, db=common.db, accept=accept)
+    common.print(run.to_dict, lambda: f"{run_text(run)}\nResumed {name}.")
+
+
+@command(schedule)
+def remove(common: Common, name: Name) -> None:
+    """Remove a schedule and its event. The scores table stays.
+
+    Example: id3sql schedule remove churn_scores
+    """
+    removed = id3sql.schedules.remove(common.store(), name)
+    common.print(removed.to_dict, lambda: f"Removed {name}. Its scores stay.")
+
+
+@command(app)
+def worker(
+    common: Common,
+    once: Annotated[
+        bool, Option("--once", help="Run what is due and exit, for cron or Airflow.")
+    ] = False,
+) -> None:
+    """Run the schedules of a database that no event runs.
+
+    Example: id3sql worker --once
+    """
+    from id3sql.scoring.jobs import place_of
+
+    store = common.store()
+    place = place_of(common.table("").database, store)
+    for other in id3sql.schedules.list(store):
+        if other.database != place and other.runner == Runner.WORKER:
+            its_place = other.database or store.database.address
+            note(f"{other.name} is left to a worker whose --db is {its_place}")
+    if not once:
+        id3sql.schedules.work(store, common.url, lambda tick: note(_tick_text(tick)))
+    ticks = id3sql.schedules.run_due(store, common.url)
+    common.print(
+        lambda: [each.to_dict() for each in ticks],
+        lambda: "\n".join(map(_tick_text, ticks)) or "Nothing is due.",
+    )
+    raise Exit(min((each.error.exit_code for each in ticks if each.error), default=0))
+
+
+def _tick_text(tick: "Tick") -> str:
+    from id3sql.report.runs import run_text
+    from id3sql.tree.words import printable
+
+    words = run_text(tick.run) if tick.run else f"Error: {tick.error}"
+    return printable(f"{tick.schedule}: {words}" if tick.schedule else words)

@@ -1,0 +1,101 @@
+"""What schedules have done, and whether they still do it. All of this needs only SELECT."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import timedelta
+
+from id3sql.engines.database import Connectable, Database
+from id3sql.engines.session import Session
+from id3sql.errors import DatabaseError, UsageError
+from id3sql.scoring.health import Health, lateness
+from id3sql.scoring.jobs import Job, place_of
+from id3sql.scoring.running import Scorer
+from id3sql.store import Store, run_tables
+from id3sql.store.run_tables import store_time
+from id3sql.store.runs import Outcome, ScoringRun, find_runs, last_run
+from id3sql.store.schedules import Schedule, find_schedules, schedule_named
+from id3sql.store.timetable import duration
+from id3sql.workflows.following import event_name, events_in, has_event
+
+_RUN = run_tables.runs.c
+
+
+def runs(store: Store, name: str | None = None, *, limit: int = 20) -> list[ScoringRun]:
+    """The latest runs, newest first: all of them, or those on one schedule's scores table."""
+    if not 0 < limit < 2**31:
+        raise UsageError(f"--limit must be 1 or more, not {limit}.")
+    with store.session() as ledger:
+        if name is None:
+            return find_runs(ledger, limit=limit)
+        destination = schedule_named(ledger, name).destination
+        return find_runs(ledger, _RUN.destination == destination, limit=limit)
+
+
+def check(
+    store: Store,
+    name: str | None = None,
+    *,
+    db: Connectable | None = None,
+    grace: str | None = None,
+) -> list[Health]:
+    """The health of one schedule or of all. `grace`, such as "30m", is how late a run may be."""
+    allowed = None if grace is None else timedelta(seconds=duration(grace, "--grace"))
+    database = store.database if db is None else Database.of(db)
+    with store.session() as ledger:
+        chosen = find_schedules(ledger) if name is None else [schedule_named(ledger, name)]
+        return [_Checkup(store, ledger, database, each).health(allowed) for each in chosen]
+
+
+class _Checkup:
+    def __init__(
+        self, store: Store, ledger: Session, database: Database, schedule: Schedule
+    ) -> None:
+        self._store = store
+        self._ledger = ledger
+        self._database = database
+        self._schedule = schedule
+        self._on_its_table = _RUN.destination == schedule.destination
+
+    def health(self, grace: timedelta | None) -> Health:
+        schedule = self._schedule
+        its_own = self._on_its_table, _RUN.schedule == schedule.name
+        last = last_run(self._ledger, *its_own, _RUN.outcome != Outcome.RUNNING.value)
+        problems = () if schedule.paused else tuple(self._problems(last, grace))
+        return Health(schedule, last, problems)
+
+    def _problems(self, last: ScoringRun | None, grace: timedelta | None) -> Iterator[str]:
+        schedule, under_way = self._schedule, self._under_way()
+        if under_way is not None and self._was_killed(under_way):
+            if under_way.schedule == schedule.name:
+                yield "the last run was killed. The next one will do its work."
+            under_way = None
+        elif last is not None and last.outcome is not Outcome.OK and not self._was_mended(last):
+            verb = "failed" if last.outcome is Outcome.FAILED else f"was {last.outcome}"
+            yield f"the last run {verb}: {last.error}"
+        if has_event(schedule) and (
+            problem := events_in(self._ledger).problem(self._ledger, event_name(schedule))
+        ):
+            yield f"{problem}. With the scheduler on, `{schedule.resume_command}` puts it back."
+        if late := lateness(schedule, store_time(self._ledger), last, under_way, grace):
+            yield late
+
+    def _under_way(self) -> ScoringRun | None:
+        return last_run(self._ledger, self._on_its_table, _RUN.outcome == Outcome.RUNNING.value)
+
+    def _was_mended(self, last: ScoringRun) -> bool:
+        """A refusal is about the rows, so a later run by hand settles it. A failure may recur."""
+        is_later_success = _RUN.id > last.id, _RUN.outcome == Outcome.OK.value
+        return last.outcome is Outcome.REFUSED and bool(
+            last_run(self._ledger, self._on_its_table, *is_later_success)
+        )
+
+    def _was_killed(self, run: ScoringRun) -> bool:
+        """Whether nobody holds its lock. Where that cannot be seen, it is overdue in the end."""
+        if place_of(self._database, self._store) == self._schedule.database:
+            with suppress(DatabaseError), self._database.session() as session:
+                job = Job.scheduled(session, self._schedule)
+                with Scorer(self._store, session, self._ledger).lock(job, 0) as held:
+                    return held and self._under_way() == run
+        return False

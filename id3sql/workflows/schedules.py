@@ -1,0 +1,186 @@
+"""Scoring on a timetable, by an event in the database or by a worker."""
+
+from __future__ import annotations
+
+import builtins
+from dataclasses import dataclass, replace
+
+from id3sql.engines.database import Connectable, Database
+from id3sql.engines.events import events_of
+from id3sql.engines.session import Session
+from id3sql.errors import Id3sqlError, UsageError, did_you_mean
+from id3sql.scoring.jobs import Job, place_of, shares_transactions
+from id3sql.scoring.running import Scorer, scoring_in
+from id3sql.store import Store
+from id3sql.store.locks import model_lock
+from id3sql.store.names import Reference, name_problem
+from id3sql.store.run_tables import store_time
+from id3sql.store.runs import ScoringRun
+from id3sql.store.schedules import (
+    Runner,
+    Schedule,
+    delete_schedule,
+    find_schedules,
+    insert_schedule,
+    save_state,
+    schedule_named,
+)
+from id3sql.store.timetable import Timetable
+from id3sql.table import Table
+from id3sql.workflows.following import changing_schedules, event_name, events_in, install_event
+from id3sql.workflows.monitoring import check, runs
+from id3sql.workflows.worker import run_due, work
+
+__all__ = ["Added", "add", "check", "list", "pause", "remove", "resume", "run_due", "runs", "work"]
+
+
+@dataclass(frozen=True, slots=True)
+class Added:
+    schedule: Schedule
+    trial: ScoringRun
+    reason: str
+    """Why it has its runner."""
+
+
+def add(
+    store: Store,
+    model: str,
+    table: Table,
+    *,
+    into: str,
+    every: str | None = None,
+    at: str | None = None,
+    cron: str | None = None,
+    time_zone: str = "UTC",
+    runner: str | None = None,
+    name: str | None = None,
+    where: str | None = None,
+) -> Added:
+    """Score once, and if that succeeds, again `every` so long (such as "15m") or by `cron`.
+
+    It follows the model's live version, unless `model` names one. `at` is a time of day.
+    """
+    name = into if name is None else name
+    if problem := name_problem(name):
+        raise UsageError(f"A schedule's name cannot {problem}: {name!r}. Give another with --name.")
+    version, table = store.version(model), table.filter(where)
+    is_pinned = Reference.parse(model).version is not None
+    with scoring_in(table.database, store) as scorer, model_lock(scorer.ledger, version.model):
+        ledger, now = scorer.ledger, store_time(scorer.ledger)
+        timetable = Timetable.of(now, every=every, at=at, cron=cron, zone=time_zone)
+        chosen, reason = _choose_runner(scorer, timetable, runner)
+        job = replace(Job.of(scorer.session, store, table, into), schedule=name)
+        schedule = Schedule(
+            name=name,
+            model=version.model,
+            pinned_version=version.number if is_pinned else None,
+            database=place_of(table.database, store),
+            source=table.source,
+            where=table.where,
+            key=table.given_key,
+            into=into,
+            destination=job.destination,
+            runner=chosen,
+            timetable=timetable,
+            due_at=now,
+        )
+        _check_is_new(ledger, schedule)
+        with scorer.turn(job):
+            trial = scorer.run(job, schedule.reference)
+        with changing_schedules(ledger):
+            _check_is_new(ledger, schedule)
+            # An event does nothing until its row is there, so the row comes last.
+            schedule = _started(store, ledger, schedule)
+            insert_schedule(ledger, schedule)
+    return Added(schedule, trial, reason)
+
+
+def list(store: Store) -> builtins.list[Schedule]:
+    """By name."""
+    if store.revision() is None:
+        return []
+    with store.session() as ledger:
+        return find_schedules(ledger)
+
+
+def pause(store: Store, name: str) -> Schedule:
+    """Start no more runs. One that is under way goes on to its end."""
+    with store.session() as ledger, changing_schedules(ledger):
+        schedule = replace(schedule_named(ledger, name), paused=True)
+        save_state(ledger, schedule)
+        if schedule.runner is Runner.EVENT:
+            events_in(ledger).disable(ledger, event_name(schedule))
+    return schedule
+
+
+def resume(
+    store: Store, name: str, *, db: Connectable | None = None, accept: bool = False
+) -> ScoringRun:
+    """Run a schedule now, and if that succeeds, set it going, with its event made afresh.
+
+    `accept` publishes rows that a check refuses, and makes them the baseline. `db` is the
+    source's database, if that is not the store's.
+    """
+    database = store.database if db is None else Database.of(db)
+    with scoring_in(database, store) as scorer:
+        ledger = scorer.ledger
+        schedule = schedule_named(ledger, name)
+        if place_of(database, store) != schedule.database:
+            place = schedule.database or store.database.address
+            raise UsageError(f"The schedule {name!r} scores in {place}. Give that as --db.")
+        job = Job.scheduled(scorer.session, schedule)
+        with scorer.turn(job):
+            run = scorer.run(job, schedule.reference, force=accept)
+        with changing_schedules(ledger):
+            save_state(ledger, _started(store, ledger, schedule_named(ledger, name)))
+    return run
+
+
+def remove(store: Store, name: str) -> Schedule:
+    """Its scores table and its runs stay."""
+    with store.session() as ledger, changing_schedules(ledger):
+        schedule = schedule_named(ledger, name)
+        if schedule.runner is Runner.EVENT and (events := events_of(ledger.dialect)):
+            events.drop(ledger, event_name(schedule))
+        delete_schedule(ledger, schedule)
+    return schedule
+
+
+def _started(store: Store, ledger: Session, schedule: Schedule) -> Schedule:
+    due_at = schedule.timetable.next_after(store_time(ledger))
+    schedule = replace(schedule, paused=False, due_at=due_at)
+    if schedule.runner is Runner.EVENT:
+        install_event(store, ledger, schedule)
+    return schedule
+
+
+def _check_is_new(ledger: Session, schedule: Schedule) -> None:
+    for other in find_schedules(ledger):
+        if other.destination == schedule.destination:
+            raise Id3sqlError(
+                f"The schedule {other.name!r} already fills {other.into!r}."
+                " Remove it first, or give --into another name."
+            )
+        if other.name == schedule.name:
+            raise Id3sqlError(f"There is a schedule {other.name!r} already. Give another --name.")
+
+
+def _choose_runner(scorer: Scorer, timetable: Timetable, wanted: str | None) -> tuple[Runner, str]:
+    choices = [each.value for each in Runner]
+    if wanted is not None and wanted not in choices:
+        raise UsageError(f"--runner cannot be {wanted!r}. {did_you_mean(wanted, choices)}")
+    if wanted == Runner.WORKER:
+        return Runner.WORKER, "you asked for it"
+    if (events := events_of(scorer.session.dialect)) is None:
+        obstacle: str | None = "this database has no events"
+    elif timetable.cron is not None:
+        obstacle = "an event cannot follow a cron expression"
+    elif not shares_transactions(scorer.session.database, scorer.store):
+        obstacle = "an event cannot reach a --store in another database or account"
+    else:
+        obstacle = events.obstacle(scorer.session)
+    if obstacle is None:
+        return Runner.EVENT, "the server's event scheduler is on, and this account may use it"
+    if wanted == Runner.EVENT:
+        raise Id3sqlError(f"An event cannot run this: {obstacle}. Use --runner worker.")
+    return Runner.WORKER, obstacle
