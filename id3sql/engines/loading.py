@@ -6,7 +6,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any, Protocol
 
 from id3sql.engines.base import TableName
@@ -194,7 +193,7 @@ class SQLiteLoader(Loader):
     """Rows go into a temporary table, so that other writers wait only while it is copied."""
 
     _STAGE = Sql("temp.id3sql_import")
-    _MOST_PARAMETERS = 2_000
+    _MOST_PARAMETERS = 500
 
     def database_exists(self) -> bool:
         path = sqlite_path(self.database.engine.url)
@@ -235,7 +234,8 @@ class SQLiteLoader(Loader):
     ) -> Iterator[None]:
         session.run(self._create(self._STAGE, table))
         try:
-            self._insert(session, self._STAGE, batches)
+            with session.snapshot():  # a plain BEGIN, which locks only the temporary table
+                self._insert(session, self._STAGE, batches)
             yield
         finally:
             session.tidy(sql("DROP TABLE {}", self._STAGE))
@@ -253,14 +253,22 @@ class SQLiteLoader(Loader):
     def _insert(self, session: Session, table: Sql, batches: Iterable[Batch]) -> None:
         """Bound values, and many rows a statement, are each faster than the alternative."""
         for columns in batches:
-            values = tuple(chain.from_iterable(zip(*columns, strict=True)))
-            row = sql("({})", join([Sql("?")] * len(columns)))
-            step = max(1, self._MOST_PARAMETERS // len(columns)) * len(columns)
+            width = len(columns)
+            values = [None] * (width * len(columns[0]))
+            for at, column in enumerate(columns):
+                values[at::width] = column
+            row = sql("({})", join([Sql("?")] * width))
             statement_log.debug("INSERT INTO %s VALUES %s, ...;", table, row)
-            for start in range(0, len(values), step):
-                part = values[start : start + step]
-                rows = Sql(",".join([row] * (len(part) // len(columns))))
-                _run_bound(session, sql("INSERT INTO {} VALUES {}", table, rows), part)
+            # Statements of only two sizes, so that each is prepared once.
+            many = max(1, self._MOST_PARAMETERS // width) * width
+            rest = len(values) - len(values) % many
+            for size, starts in (
+                (many, range(0, rest, many)),
+                (width, range(rest, len(values), width)),
+            ):
+                if parts := [tuple(values[start : start + size]) for start in starts]:
+                    rows = join([row] * (size // width))
+                    _run_bound(session, sql("INSERT INTO {} VALUES {}", table, rows), parts)
 
 
 def loader_for(database: Database) -> Loader:
@@ -271,7 +279,7 @@ def loader_for(database: Database) -> Loader:
     return loader(database)
 
 
-def _run_bound(session: Session, statement: Sql, values: tuple[Any, ...]) -> None:
+def _run_bound(session: Session, statement: Sql, values: list[tuple[Any, ...]]) -> None:
     session.call(lambda connection: connection.exec_driver_sql(statement, values))
 
 

@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from typing import NamedTuple
 
-from id3sql.files.moments import moment_traits
-from id3sql.files.numbers import number_traits
+from id3sql.files.moments import PLAIN_MOMENTS, moment_traits
+from id3sql.files.numbers import PLAIN_NUMBERS, number_traits
 from id3sql.files.text import TextFile, shown
 from id3sql.files.traits import Trait, Traits, trimmed
 from id3sql.tree.values import MISSING_MARKS
@@ -18,6 +19,7 @@ MARKS = MISSING_MARKS | {
 FEW_VALUES = 10
 
 _EMPTY, _MARK, _TEXT = (Traits((each,)) for each in (Trait.EMPTY, Trait.MARK, Trait.TEXT))
+_PLAIN = {**PLAIN_NUMBERS, **PLAIN_MOMENTS}
 _MOST_GROUPS = 200
 _PLAINLY_TEXT = 1_000
 
@@ -54,7 +56,11 @@ class Census:
 
     def add(self, cells: list[str], lines: Sequence[int]) -> None:
         known = self._known
-        for cell, rows in Counter(cells).items():
+        unusual = cells
+        if known and len(known) >= self._memory:
+            unusual = self._count_usual(cells)
+            self._measure(max(cells, key=len), cells, lines)
+        for cell, rows in Counter(unusual).items():
             group = known.get(cell) or self._meet(cell, cells, lines)
             group.rows += rows
         if texts := self.groups.get(_TEXT):
@@ -74,12 +80,29 @@ class Census:
     def example(self, *wanted: Trait) -> Example | None:
         return next((group.first for group in self.having(*wanted)), None)
 
+    def _count_usual(self, cells: list[str]) -> list[str]:
+        """In a column of many different values, count the plain ones quickly. Gives the rest."""
+        group = max(self.groups.values(), key=lambda each: each.rows)
+        is_usual = self._is_plain_text if self._is_text else _PLAIN.get(group.traits)
+        if is_usual is None or any(each in cells for each in self._file.options.missing):
+            return cells
+        unusual = list(filterfalse(is_usual, cells))
+        group.rows += len(cells) - len(unusual)
+        return unusual
+
+    @staticmethod
+    def _is_plain_text(cell: str) -> bool:
+        return cell.lower() not in MARKS and "\0" not in cell and cell == trimmed(cell)
+
+    def _measure(self, raw: str, cells: list[str], lines: Sequence[int]) -> None:
+        if len(raw) > self.longest:
+            self.longest, self.longest_line = len(raw), lines[cells.index(raw)]
+
     def _meet(self, raw: str, cells: list[str], lines: Sequence[int]) -> Group:
         cell = trimmed(raw)
         if cell != raw:
             self.is_padded = True
-        if len(raw) > self.longest:
-            self.longest, self.longest_line = len(raw), lines[cells.index(raw)]
+        self._measure(raw, cells, lines)
         if "\0" in cell:
             problem = f"{shown(cell)} holds a NUL, so it is not text. Check --encoding."
             raise self._file.error(lines[cells.index(raw)], problem)

@@ -12,6 +12,7 @@ LONGEST_KEY = 255
 
 _IDENTIFIER = re.compile(r"(?i:(.*[\W_])?(id|uuid|guid))|.*[a-z0-9](ID|Id)")
 _PILES = 64
+_PILE_IN_MEMORY = 2**16
 _KEYS_IN_MEMORY = 50_000
 
 
@@ -38,7 +39,7 @@ def row_number_name(names: Iterable[str]) -> str:
 def find_repeat(keys: Iterator[tuple[str, int]]) -> tuple[str, int, int] | None:
     """A key that comes twice, and both its lines. Keys are dealt into piles on disk by hash."""
     with ExitStack() as stack:
-        piles = [stack.enter_context(SpooledTemporaryFile(2**16)) for _ in range(_PILES)]
+        piles = [stack.enter_context(SpooledTemporaryFile(_PILE_IN_MEMORY)) for _ in range(_PILES)]
         while chunk := list(islice(keys, _KEYS_IN_MEMORY)):
             if repeat := _first_repeat(chunk):
                 return repeat

@@ -33,11 +33,26 @@ _MOMENT = re.compile(
 )
 
 
+def read_plain_moment(cell: str) -> datetime:
+    """Raises ValueError unless the cell is such as 2024-01-31 or 2024-01-31 13:05:00."""
+    if not _ISO.fullmatch(cell):
+        raise ValueError(cell)
+    return datetime.fromisoformat(cell)
+
+
+def _is_plain_moment(cell: str) -> bool:
+    try:
+        return bool(read_plain_moment(cell))
+    except ValueError:
+        return False
+
+
+PLAIN_MOMENTS = {Traits((Trait.MOMENT, Trait.TIME, Trait.NO_ZONE)): _is_plain_moment}
+"""Quick tests for cells that say nothing new about a column that has these traits."""
+
+
 def moment_traits(cell: str) -> Traits | None:
     """None if the cell is no date in any order of day, month and year."""
-    if _ISO.fullmatch(cell):
-        moment = _reading(cell, "ymd")
-        return Traits((Trait.MOMENT, *_time_traits(moment, has_zone=False))) if moment else None
     if not (parts := _MOMENT.fullmatch(cell)):
         return None
     day_first, month_first = _reading(cell, "dmy"), _reading(cell, "mdy")
@@ -61,8 +76,6 @@ def moment_traits(cell: str) -> Traits | None:
 
 def read_moment(cell: str, order: str) -> datetime:
     """In UTC, if the cell names a zone. Raises ValueError if it is no date in this order."""
-    if _ISO.fullmatch(cell):
-        return datetime.fromisoformat(cell)
     if not (parts := _MOMENT.fullmatch(cell)):
         raise ValueError(cell)
     hour = int(parts["hour"] or 0)

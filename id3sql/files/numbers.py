@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 from decimal import Decimal
 
 from id3sql.files.traits import Trait, Traits
@@ -28,6 +29,18 @@ _NOT_DIGITS = re.compile(r"\D")
 _WHOLE = Traits((Trait.NUMBER,))
 _WHOLE_BY_POINT = Traits((Trait.NUMBER, Trait.POINT))
 _FRACTION = Traits((Trait.NUMBER, Trait.POINT, Trait.FRACTION_BY_POINT))
+
+
+def _is_plain_fraction(cell: str) -> bool:
+    is_plain = _PLAIN.fullmatch(cell) is not None
+    return is_plain and (len(cell) <= _FLOAT_DIGITS or repr(float(cell)) == cell)
+
+
+PLAIN_NUMBERS: dict[Traits, Callable[[str], object]] = {
+    _WHOLE: re.compile(r"-?(?:0|[1-9][0-9]{0,14})").fullmatch,
+    _FRACTION: _is_plain_fraction,
+}
+"""Quick tests for cells that say nothing new about a column that has these traits."""
 
 
 def number_traits(cell: str) -> Traits | None:

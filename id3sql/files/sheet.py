@@ -4,26 +4,29 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import islice
+from operator import iadd, itemgetter
 
 from id3sql.errors import Id3sqlError, UsageError
 from id3sql.files.moments import moment_traits
 from id3sql.files.numbers import number_traits
 from id3sql.files.options import DELIMITERS
-from id3sql.files.text import Record, TextFile, shown
-from id3sql.files.traits import trimmed
+from id3sql.files.text import Chunk, Record, TextFile, shown
+from id3sql.files.traits import all_trimmed, trimmed
 
+_CHUNKS_A_BATCH = 3  # few enough to stay in the processor's cache
 _SAMPLED_ROWS = 200
-_CELLS_A_BATCH = 20_000
-_LETTERS_A_BATCH = 500_000
-_TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|totale|totaal|合计|合計):?", re.I)
+_SAMPLED_LETTERS = 5_000_000
+_TOTAL = re.compile(
+    r"((grand |sub)?totals?|sum|mean|average|summe|gesamt|totale|totaal|合计|合計):?", re.I
+)
 _OTHER_HEADER = "If the header is on another line, give --header-line N."
 
 
 @dataclass(frozen=True, slots=True)
 class Batch:
-    lines: list[int]
+    lines: Sequence[int]
     columns: list[list[str]]
 
 
@@ -40,7 +43,7 @@ class Sheet:
         line, self._header = sample[len(self.titles)]
         self.header_line = 0 if options.header_line == 0 else line
         if options.header_line is None:
-            self._check_is_header()
+            self._check_is_header([row for _, row in sample[len(self.titles) :]])
         names = self._names()
         self._named = [at for at, name in enumerate(names) if name]
         self._unnamed = [at for at, name in enumerate(names) if not name]
@@ -48,54 +51,62 @@ class Sheet:
 
     def batches(self) -> Iterator[Batch]:
         """The data rows, column by column, in batches of a bounded size."""
-        records, size, width = self._rows(), 8, len(self._header)
+        width, chunks = len(self._header), self._chunks()
         while True:
             lines: list[int] = []
             cells: list[str] = []
-            for line, row in islice(records, size):
-                lines.append(line)
-                cells += row
+            for more_lines, rows in islice(chunks, _CHUNKS_A_BATCH):
+                lines += more_lines
+                reduce(iadd, rows, cells)
             if not lines:
-                break
-            letters = len("".join(cells)) + 1
-            size = max(
-                1, min(4 * size, _CELLS_A_BATCH // width, size * _LETTERS_A_BATCH // letters)
-            )
+                return
             for at in self._unnamed:
                 self._check_unnamed(at, lines, cells[at::width])
             yield Batch(lines, [cells[at::width] for at in self._named])
+
+    def _chunks(self) -> Iterator[Chunk]:
+        ending: list[Record] = []
+        for lines, rows in self.file.chunks(self.delimiter):
+            if not self._is_tidy(lines, rows):
+                lines, rows = self._tidied(lines, rows)
+            if rows:
+                ending = [*ending, *zip(lines[-2:], rows[-2:], strict=True)][-2:]
+                yield lines, rows
         self.file.check_unchanged()
-
-    def _rows(self) -> Iterator[Record]:
-        header, width = self._header if self.header_line else None, len(self._header)
-        skipped, kept = set(self._options.skip_lines), set(self._options.keep_lines)
-        last = before_last = None
-        for record in self.file.records(self.delimiter):
-            line, row = record
-            if line <= self.header_line or line in skipped:
-                continue
-            if len(row) != width or not trimmed(row[0]):
-                if not (extent := _extent(row)):
-                    continue
-                record = line, self._fitted(line, row, extent)
-            if row == header and line not in kept:
-                raise self.file.error(line, f"the header comes again. {_skip_or_keep(line)}")
-            before_last, last = last, record
-            yield record
-        if last is None:
+        if not ending:
             raise Id3sqlError(f"{self.file.path.name} has a header but no rows. {_OTHER_HEADER}")
-        if before_last and last[0] not in kept and _is_total(last[1]) > _is_total(before_last[1]):
-            raise self.file.error(
-                last[0], f"the last row looks like a total. {_skip_or_keep(last[0])}"
-            )
+        line, last = ending[-1]
+        if _is_total(last) and not _is_total(ending[0][1]) and line not in self._options.keep_lines:
+            raise self.file.error(line, f"the last row looks like a total. {_skip_or_keep(line)}")
 
-    def _fitted(self, line: int, row: list[str], extent: int) -> list[str]:
+    def _is_tidy(self, lines: Sequence[int], rows: list[list[str]]) -> bool:
+        """A quick look, which passes only rows that `_tidied` would leave alone."""
+        if lines[0] <= self.header_line or set(map(len, rows)) != {len(self._header)}:
+            return False
+        first_cells = set(map(itemgetter(0), rows))
+        return (
+            self._header[0] not in first_cells
+            and all(all_trimmed(first_cells))
+            and not any(line in lines for line in self._options.skip_lines)
+        )
+
+    def _tidied(self, lines: Sequence[int], rows: list[list[str]]) -> Chunk:
+        kept = {}
+        for line, row in zip(lines, rows, strict=True):
+            if line <= self.header_line or line in self._options.skip_lines or not _extent(row):
+                continue
+            if self.header_line and row == self._header and line not in self._options.keep_lines:
+                raise self.file.error(line, f"the header comes again. {_skip_or_keep(line)}")
+            kept[line] = self._fitted(line, row)
+        return list(kept), list(kept.values())
+
+    def _fitted(self, line: int, row: list[str]) -> list[str]:
         """A row may lack or add a trailing delimiter, but no value."""
         width = len(self._header)
         if len(row) == width:
             return row
         # A surplus that only some rows have may be a value with a delimiter in it.
-        is_trailing = len(row) == self._usual_length and extent <= width
+        is_trailing = len(row) == self._usual_length and _extent(row) <= width
         if is_trailing if len(row) > width else len(row) > self._named[-1]:
             return (row + [""] * width)[:width]
         start = shown(self.delimiter.join(row))
@@ -115,18 +126,18 @@ class Sheet:
 
     def _sample(self, delimiter: str) -> list[Record]:
         first = self._options.header_line or 1
-        records = self.file.records(delimiter, strict=False)
+        records = self.file.records(delimiter)
         filled = (each for each in records if each[0] >= first and _extent(each[1]))
         sample, letters = [], 0
         for record in islice(filled, _SAMPLED_ROWS):
             sample.append(record)
-            if (letters := letters + sum(map(len, record[1]))) > _LETTERS_A_BATCH * 10:
+            if (letters := letters + sum(map(len, record[1]))) > _SAMPLED_LETTERS:
                 break
         return sample
 
     def _declared_delimiter(self) -> str | None:
         """Excel's first line, such as `sep=;`."""
-        for _, row in islice(self.file.records("\x1f", strict=False), 1):
+        for _, row in islice(self.file.records("\x1f"), 1):
             if declared := re.fullmatch(r"sep=(.)\1*\s*", "".join(row), re.I):
                 return declared[1]
         return None
@@ -148,16 +159,23 @@ class Sheet:
             )
         return "\t" if "\t" in best else next(iter(best), ",")
 
-    def _check_is_header(self) -> None:
-        for cell in map(trimmed, self._header):
-            number = number_traits(cell)
-            if (number and not number.unit) or moment_traits(cell):
-                raise self.file.error(
-                    self.header_line,
-                    f"{shown(cell)} looks like a value, not a column's name. If the file has no"
-                    " header, give --header-line 0 and --names A,B,...; if this is the header,"
-                    f" give --header-line {self.header_line}.",
-                )
+    def _check_is_header(self, rows: Sequence[list[str]]) -> None:
+        """Names are no numbers or dates, and most do not come again in their columns."""
+        header = self._header
+        others = [row for row in rows if row != header and len(row) == len(header)]
+        repeated = [
+            cell
+            for at, cell in enumerate(header)
+            if cell and any(row[at] == cell for row in others)
+        ]
+        values = [cell for cell in all_trimmed(header) if _is_number_or_date(cell)]
+        if values := values or repeated * (len(repeated) * 2 > len(header)):
+            raise self.file.error(
+                self.header_line,
+                f"{shown(values[0])} looks like a value, not a column's name. If the file has no"
+                " header, give --header-line 0 and --names A,B,...; if this is the header,"
+                f" give --header-line {self.header_line}.",
+            )
 
     def _names(self) -> list[str]:
         width, extent = len(self._header), _extent(self._header)
@@ -206,6 +224,11 @@ def _count_titles(sample: Sequence[Record]) -> int:
         if not (is_short or is_comment or row[0].lower() == "sep="):
             return at
     return 0
+
+
+def _is_number_or_date(cell: str) -> bool:
+    number = number_traits(cell)
+    return bool((number and not number.unit) or moment_traits(cell))
 
 
 def _is_total(row: Sequence[str]) -> bool:

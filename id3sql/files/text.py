@@ -4,9 +4,11 @@ import csv
 import gzip
 import io
 import json
+import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import accumulate, chain, islice
 from pathlib import Path
 
 from id3sql.errors import Id3sqlError
@@ -14,7 +16,12 @@ from id3sql.files.options import FileOptions
 
 Record = tuple[int, list[str]]
 """The line on which a row starts, and its cells."""
+Chunk = tuple[Sequence[int], list[list[str]]]
+"""The lines of some rows, and those rows."""
 
+_BYTES_A_CHUNK = 16_000
+_ROWS_A_CHUNK = 200  # more at once would keep the garbage collector busy
+_LINE_END = re.compile(r"\r\n?|\n")
 _LONGEST_CELL = 4_000_000
 _SHOWN_LETTERS = 60
 _OTHER_FORMATS = {
@@ -65,25 +72,38 @@ class TextFile:
         if self._current_stamp() != self._stamp:
             raise Id3sqlError(f"{self.path.name} changed while it was read. Import it again.")
 
-    def records(self, delimiter: str, *, strict: bool = True) -> Iterator[Record]:
+    def records(self, delimiter: str) -> Iterator[Record]:
+        """For a first look, which bad quotes must not stop: the delimiter may be a wrong one."""
+        for lines, rows in self.chunks(delimiter, strict=False):
+            yield from zip(lines, rows, strict=True)
+
+    def chunks(self, delimiter: str, *, strict: bool = True) -> Iterator[Chunk]:
         with self._bytes() as stream, io.TextIOWrapper(stream, self.encoding, newline="") as text:
             reader = csv.reader(
-                _without_mark(text),
+                chain(_first_line(text), text),
                 delimiter=delimiter,
                 quoting=csv.QUOTE_MINIMAL if self.options.quotes else csv.QUOTE_NONE,
                 skipinitialspace=not self.options.keep_spaces,
                 strict=strict,
             )
-            line = 1
-            try:
-                for row in reader:
-                    yield line, row
-                    line = reader.line_num + 1
-            except csv.Error as error:
-                if strict:
-                    raise self._bad_quotes(line, error) from None
-            except UnicodeError as error:
-                raise self._bad_bytes(reader.line_num, error) from None
+            size = 1
+            while True:
+                first, offset = reader.line_num + 1, stream.tell()
+                rows: list[list[str]] = []
+                try:
+                    rows.extend(islice(reader, size))
+                except csv.Error as error:
+                    if strict:
+                        raise self._bad_quotes(_starts(first, rows)[-1], error) from None
+                    return
+                except UnicodeError as error:
+                    raise self._bad_bytes(reader.line_num, error) from None
+                if not rows:
+                    return
+                lines: Sequence[int] = range(first, reader.line_num + 1)
+                yield lines if len(lines) == len(rows) else _starts(first, rows)[:-1], rows
+                fitting = size * _BYTES_A_CHUNK // (stream.tell() - offset + 1)
+                size = max(1, min(2 * size, fitting, _ROWS_A_CHUNK))
 
     def _bad_quotes(self, line: int, error: csv.Error) -> Id3sqlError:
         problem = "text follows a closing quote"
@@ -131,7 +151,12 @@ class TextFile:
         return status.st_ino, status.st_size, status.st_mtime_ns
 
 
-def _without_mark(text: io.TextIOBase) -> Iterable[str]:
+def _first_line(text: io.TextIOBase) -> Iterator[str]:
     """An encoding such as utf-16-le leaves the byte-order mark in the text."""
     yield text.readline().removeprefix("\ufeff")
-    yield from text
+
+
+def _starts(first: int, rows: Iterable[list[str]]) -> list[int]:
+    """The line on which each row starts, and then the line after them."""
+    heights = (1 + len(_LINE_END.findall(",".join(row))) for row in rows)
+    return list(accumulate(heights, initial=first))

@@ -1,6 +1,8 @@
 """What one cell says about its column."""
 
+from collections.abc import Iterable, Iterator
 from enum import StrEnum, auto
+from itertools import repeat
 from typing import NamedTuple
 
 _PADDING = " \t\r\n\0\xa0\u3000"
@@ -40,3 +42,7 @@ class Traits(NamedTuple):
 
 def trimmed(cell: str) -> str:
     return cell.strip(_PADDING)
+
+
+def all_trimmed(cells: Iterable[str]) -> Iterator[str]:
+    return map(str.strip, cells, repeat(_PADDING))

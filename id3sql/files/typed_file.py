@@ -61,16 +61,16 @@ class TypedFile:
             done += len(lines)
             yield columns
 
-    def _read(self, encoders: dict[int, Encoder]) -> Iterator[tuple[list[int], list[Any]]]:
+    def _read(self, encoders: dict[int, Encoder]) -> Iterator[tuple[Sequence[int], list[Any]]]:
         readers = {
-            at: _Remembering(self._own[at].reader(), encode, self._memory)
+            at: _ColumnReader(self._own[at], encode, self._memory)
             for at, encode in encoders.items()
         }
         for batch in self.sheet.batches():
             columns = []
             for at, reader in readers.items():
                 try:
-                    columns.append(list(map(reader.__getitem__, batch.columns[at])))
+                    columns.append(reader.values_of(batch.columns[at]))
                 except ValueError:
                     self.sheet.file.check_unchanged()
                     line = batch.lines[batch.columns[at].index(reader.last)]
@@ -129,18 +129,23 @@ class TypedFile:
         return None
 
 
-class _Remembering(dict[str, Any]):
+class _ColumnReader(dict[str, Any]):
     """Most columns repeat a few values, which are then read only once."""
 
-    __slots__ = ("_encode", "_read", "_room", "last")
+    __slots__ = ("_column", "_encode", "_room", "last")
 
-    def __init__(self, read: Callable[[str], Value], encode: Encoder, room: int) -> None:
-        self._read, self._encode, self._room = read, encode, room
+    def __init__(self, column: FileColumn, encode: Encoder, room: int) -> None:
+        self._column, self._encode, self._room = column, encode, room
         self.last = ""
+
+    def values_of(self, cells: Sequence[str]) -> list[Any]:
+        if len(self) >= self._room and (values := self._column.read_plain(cells)):
+            return list(map(self._encode, values))
+        return list(map(self.__getitem__, cells))
 
     def __missing__(self, cell: str) -> Any:
         self.last = cell
-        value = self._encode(self._read(cell))
+        value = self._encode(self._column.read(cell))
         if len(self) < self._room and len(cell) <= 100:
             self[cell] = value
         return value

@@ -1,8 +1,11 @@
 """The main job from end to end, on the bundled penguins."""
 
+from __future__ import annotations
+
 from importlib.resources import as_file, files
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import id3sql
 from id3sql.engines.database import Connectable, Database
@@ -14,7 +17,7 @@ EMBEDDED = "sqlite:///id3sql-demo.db"
 
 _NAME = "demo_penguins"
 _TARGET = "species"
-_SETTINGS = {"holdout": 0.2, "max_depth": 3}
+_SETTINGS: dict[str, Any] = {"holdout": 0.2, "max_depth": 3}
 _SCORES_SHOWN = 5
 
 
