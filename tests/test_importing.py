@@ -173,3 +173,20 @@ def test_the_command(tmp_path):
     document = json.loads(done.stdout)
     assert (document["table"], document["rows"], document["key"]) == ("t", 1, ["zip"])
     assert [each["type"] for each in document["columns"]] == ["text", "text", "float"]
+
+
+@pytest.mark.parametrize("statement", ["INSERT", "CREATE TABLE"])
+def test_ctrl_c_inside_a_statement_leaves_nothing(db, numbers, tmp_path, statement):
+    def interrupt(connection, cursor, text, *_):
+        if text.startswith(statement):
+            raise KeyboardInterrupt
+
+    path = numbers(3)
+    sa.event.listen(sa.Engine, "after_cursor_execute", interrupt)
+    try:
+        for url in (db.url, f"sqlite:///{tmp_path}/new.db"):
+            with pytest.raises(KeyboardInterrupt):
+                id3sql.import_file(path, url)
+    finally:
+        sa.event.remove(sa.Engine, "after_cursor_execute", interrupt)
+    assert (tables(db), list(tmp_path.iterdir())) == ([], [path])

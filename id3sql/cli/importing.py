@@ -16,7 +16,7 @@ app = group()
 
 @command(app)
 def demo(common: Common) -> None:
-    """Load the penguins data, grow a tree, and score it in the database.
+    """Grow a tree on the penguins data, and score it in SQL.
 
     With no --db it uses the SQLite file id3sql-demo.db. Your own tables are left alone.
 

@@ -8,6 +8,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from sqlalchemy import NullPool, create_engine
+
 from id3sql.engines.base import TableName
 from id3sql.engines.compose import NULL, Sql, join, sql
 from id3sql.engines.database import Database
@@ -150,7 +152,7 @@ class MySQLLoader(Loader):
 
     @contextmanager
     def _stage(self, ours: str) -> Iterator[Session]:
-        held = False
+        held, session = False, None
         try:
             with (
                 self.database.session() as session,
@@ -161,12 +163,15 @@ class MySQLLoader(Loader):
                 self._sweep(session)
                 yield session
         finally:
-            # On a new connection, as Ctrl-C may have broken the first.
-            with (
-                suppress(DatabaseError),
-                self.database.session(interruptible=False) as session,
-                self.dialect.lock(session, ours, _SECONDS_TO_LET_GO if held else 0),
-            ):
+            if held and session is not None:
+                self._clean_up(session, ours)
+
+    def _clean_up(self, ended: Session, ours: str) -> None:
+        """On a new connection, as Ctrl-C may have left the first one unusable, with its locks."""
+        with suppress(DatabaseError), self.database.session(interruptible=False) as session:
+            if ended.stopped:
+                session.tidy(sql("KILL {}", ended.server_id))
+            with self.dialect.lock(session, ours, _SECONDS_TO_LET_GO):
                 self._sweep(session)
 
     def _sweep(self, session: Session) -> None:
@@ -219,14 +224,14 @@ class SQLiteLoader(Loader):
                 self._publish(session, table, self.dialect.quote(*table.name))
             return
         # Connecting would create the file, so it is attached only when the rows are ready.
-        with Database("sqlite://").session() as session, self._staged(session, table, batches):
-            try:
+        scratch = Database(create_engine("sqlite://", poolclass=NullPool))
+        try:
+            with scratch.session() as session, self._staged(session, table, batches):
                 session.run(sql("ATTACH {} AS created", self.dialect.text(str(path))))
                 self._publish(session, table, self.dialect.quote("created", table.name[-1]))
-            finally:
-                session.tidy(Sql("DETACH created"))
-                if path.exists() and not path.stat().st_size:
-                    path.unlink()
+        finally:
+            if path.exists() and not path.stat().st_size:
+                path.unlink()
 
     @contextmanager
     def _staged(

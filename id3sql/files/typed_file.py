@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, pairwise, starmap
+from operator import lt
 from pathlib import Path
 from typing import Any
 
@@ -117,6 +119,8 @@ class TypedFile:
                 return line, f"{column.name!r} has no value"
             if column.longest > LONGEST_KEY:
                 return census.longest_line, f"{column.name!r} is over {LONGEST_KEY} characters long"
+        if self._own[places[0]].kind is Kind.INTEGER and self._ascends(places[0]):
+            return None
         keys = (
             entry
             for lines, columns in self._read(dict.fromkeys(places, str))
@@ -127,6 +131,11 @@ class TypedFile:
             values = ", ".join(map(shown, value.split("\0")))
             return second, f"{', '.join(map(repr, key))} repeats {values} from line {first}"
         return None
+
+    def _ascends(self, at: int) -> bool:
+        """The usual and quick proof that integers do not repeat."""
+        numbers = chain.from_iterable(columns[0] for _, columns in self._read({at: int}))
+        return all(starmap(lt, pairwise(numbers)))
 
 
 class _ColumnReader(dict[str, Any]):
