@@ -42,7 +42,7 @@ _KEY_TYPES = {
 }
 _ATOMIC_CONNECTOR = "iceberg"
 _MOST_ARGUMENTS = 254
-_SEARCHED_IN_ORDER = 16
+_SHORT_LIST = 16
 _DOUBLE = re.compile(r"-?[\d.]+e[-+]?\d+")
 _URL_FORM = "Name the catalog and the schema in the URL: trino://user@host:8080/catalog/schema."
 
@@ -219,8 +219,9 @@ class Trino(Dialect):
         return case([(sql("{} IS NULL", subject), 0)], search)
 
     def position(self, subject: Sql, options: Sequence[Sql]) -> Sql:
-        if len(options) <= _SEARCHED_IN_ORDER:
-            return super().position(subject, options)
+        """Never a CASE: those of all a tree's columns would not compile as one expression."""
+        if len(options) <= _SHORT_LIST:
+            return sql("coalesce(array_position({}, {}), 0)", _array(options), subject)
         places = sql("map({}, sequence(1, {}))", _array(options), len(options))
         return sql("coalesce(element_at({}, {}), 0)", places, subject)
 
@@ -345,7 +346,7 @@ class Trino(Dialect):
 
 def _array(items: Sequence[Part]) -> Sql:
     """An array of any length. Numbers go as one JSON text, which is far quicker to plan."""
-    if len(items) > _SEARCHED_IN_ORDER:
+    if len(items) > _SHORT_LIST:
         present = [each for each in items if each != NULL]
         if present and all(isinstance(each, int) for each in present):
             return _numbers(items, Sql("BIGINT"))
