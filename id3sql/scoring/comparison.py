@@ -47,6 +47,27 @@ class Showing:
     optimism: Mapping[str, Estimate] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Memory:
+    """A tree's figures on its training rows, and on rows that it never saw."""
+
+    trained: Evaluation
+    tested: Evaluation
+
+    def showing(self, evaluation: Evaluation, share: float | None) -> Showing:
+        """For rows of which this share are training rows. None works it out from the figures."""
+        if not (has_two_labels(self.trained) and has_two_labels(self.tested)):
+            return Showing(evaluation)
+        seen, found, optimism = estimates(self.trained), estimates(evaluation), {}
+        for name, fresh in estimates(self.tested).items():
+            lead, part = max(seen[name].value - fresh.value, 0), share
+            if part is None:
+                part = min(max((found[name].value - fresh.value) / lead, 0), 1) if lead else 0
+            if part:
+                optimism[name] = Estimate(part * lead, part**2 * fresh.variance)
+        return Showing(evaluation, optimism)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Comparison:
     """Two versions on the same rows."""
@@ -129,17 +150,6 @@ def estimates(evaluation: Evaluation) -> dict[str, Estimate]:
         "balanced_accuracy": Estimate(evaluation.balanced_accuracy, fmean(recalls) / len(scores)),
         # A row is in its own label's AUC and in its rival's, so only half of them are independent.
         "auc": Estimate(fmean(score.auc or 0 for score in scores), 2 * fmean(aucs) / len(scores)),
-    }
-
-
-def optimism(trained: Evaluation, tested: Evaluation, share: float) -> dict[str, Estimate]:
-    """What a tree gains from memory where this share of the rows are its training rows."""
-    if not (has_two_labels(trained) and has_two_labels(tested)):
-        return {}
-    seen = estimates(trained)
-    return {
-        name: Estimate(share * max(seen[name].value - fresh.value, 0), share**2 * fresh.variance)
-        for name, fresh in estimates(tested).items()
     }
 
 

@@ -12,7 +12,7 @@ from id3sql.table.origin import trained_on
 from id3sql.table.reader import DEFAULT_CONNECTIONS, Reader
 from id3sql.tree import Feature, Origin, Tree
 from id3sql.tree.words import value_words
-from id3sql.workflows.memorising import memorised
+from id3sql.workflows.memorising import memory_of
 
 _FEWEST_FAIR_ROWS_A_LABEL = 5
 _GIVE_ROWS = "Name labelled rows to compare on with --table and --where."
@@ -70,11 +70,11 @@ def _check_readable(reader: Reader, tree: Tree) -> None:
 
 def _problem(table: Table, tree: Tree) -> str | None:
     """Why the tree cannot be evaluated on the table. A failure to connect is raised instead."""
-    with table.database.session():
-        try:
-            with table.open() as reader:
-                _check_readable(reader, tree)
-        except Id3sqlError as error:
+    try:
+        with table.open() as reader:
+            _check_readable(reader, tree)
+    except Id3sqlError as error:
+        with table.database.session():
             return str(error)
     return None
 
@@ -108,47 +108,47 @@ class _Contest:
         return Verdict(shortfall_words(comparison) if comparison.is_worse else None, comparison)
 
     def _comparison(self) -> Comparison | None:
-        learned = [self._learned_by(tree) for tree in self._trees]
-        unseen = [unless(each) for each in learned if each != FALSE]
-        fair = self._on_unseen_rows(self._scope, *unseen)
+        unseen = [unless(each) for each in map(self._learned_by, self._trees) if each != FALSE]
+        fair = self._compare(self._scope, *unseen, rows_a_label=_FEWEST_FAIR_ROWS_A_LABEL)
         is_settled = fair is not None and (fair.is_precise or not unseen)
         if fair is None and self._scope != TRUE:
-            fair = self._on_unseen_rows(*unseen)
+            fair = self._compare(*unseen, rows_a_label=_FEWEST_FAIR_ROWS_A_LABEL)
         if fair is not None and (is_settled or fair.is_worse or fair.is_better):
             return fair
         # A handful of rows, or rows of another sort, could let a far worse tree through.
-        overall = self._on_all_rows(learned)
+        overall = self._compare(self._scope, rows_a_label=1)
         return overall if fair is None or (overall is not None and overall.is_worse) else fair
 
-    def _on_unseen_rows(self, *conditions: Sql) -> Comparison | None:
-        if (live := self._evaluate(self._trees[0], *conditions)) is None:
-            return None
-        if not has_two_labels(live, _FEWEST_FAIR_ROWS_A_LABEL):
-            return None
-        candidate = self._evaluate(self._trees[1], *conditions)
-        if candidate is None or not has_two_labels(candidate):
-            return None
-        words, is_fair = self._describe(are_unseen=True)
-        return Comparison.of(Showing(live), Showing(candidate), words, is_fair=is_fair)
-
-    def _on_all_rows(self, learned: list[Sql]) -> Comparison | None:
-        found = [self._evaluate(tree, self._scope) for tree in self._trees]
-        evaluations = [each for each in found if each is not None and has_two_labels(each)]
-        if len(evaluations) < 2:
-            return None
-        shares = [self._share(each) for each in learned]
-        showings = [Showing(each) for each in evaluations]
+    def _compare(self, *conditions: Sql, rows_a_label: int) -> Comparison | None:
+        """On the rows that meet the conditions, if two labels have so many of them."""
+        evaluations = []
+        for tree in self._trees:
+            evaluation = self._evaluate(tree, *conditions)
+            if evaluation is None or not has_two_labels(evaluation, rows_a_label):
+                return None
+            evaluations.append(evaluation)
+        shares = [self._share(tree, *conditions) for tree in self._trees]
         # Equal trees memorised alike, and a tree that flags nobody gets no benefit of the doubt.
         is_guess = gives_one_answer(evaluations[1]) and not gives_one_answer(evaluations[0])
-        if self._trees[0] != self._trees[1] and not is_guess:
-            showings = [
-                Showing(each, memorised(self._reader, self._table, tree, rows, share, self._limits))
-                for each, tree, rows, share in zip(
-                    evaluations, self._trees, learned, shares, strict=True
-                )
-            ]
-        words, is_fair = self._describe(are_unseen=not any(shares))
-        return Comparison.of(showings[0], showings[1], words, is_fair=is_fair)
+        if is_guess or self._trees[0] == self._trees[1]:
+            live, candidate = map(Showing, evaluations)
+        else:
+            live, candidate = map(self._showing, self._trees, evaluations, shares)
+        words = f"rows of {self._reader.source.title}"
+        if any(shares):
+            words += ", training rows among them"
+        elif None in shares:
+            words += ", which an imported version may have been trained on"
+        else:
+            words += " that neither version was trained on"
+        return Comparison.of(live, candidate, words, is_fair=shares == [0, 0])
+
+    def _showing(self, tree: Tree, evaluation: Evaluation, share: float | None) -> Showing:
+        if share == 0:
+            return Showing(evaluation)
+        learned = self._scope if share is None else self._learned_by(tree)
+        memory = memory_of(self._reader, self._table, tree, learned, self._limits)
+        return Showing(evaluation) if memory is None else memory.showing(evaluation, share)
 
     def _verdict_alone(self, problem: str) -> Verdict:
         """A live version that no longer runs gives way to any candidate that beats a guess."""
@@ -178,20 +178,17 @@ class _Contest:
             return TRUE
         return condition
 
-    def _describe(self, *, are_unseen: bool) -> tuple[str, bool]:
-        rows = f"rows of {self._reader.source.title}"
-        if not are_unseen:
-            return f"{rows}, training rows among them", False
-        if any(tree.training.origin is None for tree in self._trees):
-            return f"{rows}, which an imported version may have been trained on", False
-        return f"{rows} that neither version was trained on", True
-
     def _evaluate(self, tree: Tree, *conditions: Sql) -> Evaluation | None:
         any_row = sql("{} LIMIT 1", self._reader.source.select([1], self._labelled, *conditions))
         if not self._reader.session.value(any_row):
             return None
         return evaluate_rows(self._reader, tree, Basis.MAY_INCLUDE_TRAINING, *conditions)
 
-    def _share(self, condition: Sql) -> float:
-        counts = self._reader.count_groups([case([(condition, 1)], 0)], self._scope, self._labelled)
+    def _share(self, tree: Tree, *conditions: Sql) -> float | None:
+        """The share of these rows that the tree trained on; None if it was imported."""
+        if tree.training.origin is None:
+            return None
+        if (learned := self._learned_by(tree)) == FALSE or unless(learned) in conditions:
+            return 0
+        counts = self._reader.count_groups([case([(learned, 1)], 0)], self._labelled, *conditions)
         return counts[1,] / max(counts.total(), 1)

@@ -6,7 +6,7 @@ from id3sql.engines.compose import Sql, unless
 from id3sql.engines.schema import Column
 from id3sql.errors import DatabaseError, Id3sqlError
 from id3sql.report.evidence import stored_evaluations, training_evaluation
-from id3sql.scoring.comparison import Estimate, optimism
+from id3sql.scoring.comparison import Memory
 from id3sql.scoring.evaluation import evaluate_rows
 from id3sql.scoring.metrics import Basis
 from id3sql.sql.hashing import held_out
@@ -22,19 +22,19 @@ _TESTED_SHARE = 0.3
 _COLUMNS_FOR_A_KEY = 8
 
 
-def memorised(
-    reader: Reader, table: Table, tree: Tree, learned: Sql, share: float, limits: dict[str, int]
-) -> dict[str, Estimate]:
-    """The optimism of each measure, where `share` of the rows meet `learned`.
+def memory_of(
+    reader: Reader, table: Table, tree: Tree, learned: Sql, limits: dict[str, int]
+) -> Memory | None:
+    """From the tree's own holdout or cross-validation; None where memory cannot matter.
 
-    It comes from the tree's own holdout or cross-validation. Failing that, a stand-in is grown
-    with the same settings on most of the rows, and tested on the rest.
+    With neither, a stand-in is grown with the same settings on most of the `learned` rows, and
+    tested on the rest.
     """
     is_coarse = tree.leaves * _ROWS_A_LEAF_THAT_MEMORY_CANNOT_SWAY <= min(tree.root.counts)
-    if not share or not tree.features or is_coarse:
-        return {}
+    if is_coarse or not tree.features:
+        return None
     if fair := [each for each in stored_evaluations(tree) if not each.basis.is_optimistic]:
-        return optimism(training_evaluation(tree), max(fair, key=lambda each: each.rows), share)
+        return Memory(training_evaluation(tree), max(fair, key=lambda each: each.rows))
     source = reader.source
     try:
         aside = held_out(source.dialect, _identity(source, tree), _TESTED_SHARE)
@@ -43,8 +43,8 @@ def memorised(
     except DatabaseError:
         raise
     except Id3sqlError:  # too few rows to part in two
-        return {}
-    return optimism(training_evaluation(stand_in), tested, share)
+        return None
+    return Memory(training_evaluation(stand_in), tested)
 
 
 def _identity(source: Source, tree: Tree) -> list[Column]:

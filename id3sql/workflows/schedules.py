@@ -14,6 +14,7 @@ from id3sql.scoring.running import Scorer, scoring_in
 from id3sql.store import Store
 from id3sql.store.locks import model_lock
 from id3sql.store.names import Reference, name_problem
+from id3sql.store.revisions import current_revision
 from id3sql.store.run_tables import store_time
 from id3sql.store.runs import ScoringRun
 from id3sql.store.schedules import (
@@ -97,8 +98,9 @@ def add(
 
 def list(store: Store) -> builtins.list[Schedule]:
     """By name."""
-    if store.revision() is None:
-        return []
+    with store.database.session() as session:
+        if current_revision(session) is None:
+            return []
     with store.session() as ledger:
         return find_schedules(ledger)
 
