@@ -9,7 +9,7 @@ from id3sql.engines.database import Connectable, Database
 from id3sql.engines.events import events_of
 from id3sql.engines.session import Session
 from id3sql.errors import Id3sqlError, UsageError, did_you_mean
-from id3sql.scoring.jobs import Job, place_of, shares_transactions
+from id3sql.scoring.jobs import Job, place_of
 from id3sql.scoring.running import Scorer, scoring_in
 from id3sql.store import Store
 from id3sql.store.locks import model_lock
@@ -177,7 +177,7 @@ def _choose_runner(scorer: Scorer, timetable: Timetable, wanted: str | None) -> 
         obstacle: str | None = "this database has no events"
     elif timetable.cron is not None:
         obstacle = "an event cannot follow a cron expression"
-    elif not shares_transactions(scorer.session.database, scorer.store):
+    elif scorer.ledger is not scorer.session:
         obstacle = "an event cannot reach a --store in another database or account"
     else:
         obstacle = events.obstacle(scorer.session)
