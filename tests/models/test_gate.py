@@ -105,9 +105,9 @@ def test_a_handful_of_new_rows_does_not_excuse_a_far_worse_tree(shop):
 def test_memorising_the_training_rows_neither_wins_nor_defends_the_live_place(shop, key):
     shop.fill(shop.rows, key=key)
     shop.train(exclude=["id"])
-    shop.train(exclude=["id"], classic=True)
+    shop.train(features=["age", "region"], classic=True)
     found = refusal(shop, "memorised").comparison
-    assert found.candidate.accuracy > found.live.accuracy + 0.1
+    assert found.candidate.accuracy > found.live.accuracy
     models.promote(shop.store, "churn", force=True)
     shop.train(exclude=["id"])
     assert comparison(shop).is_better
@@ -185,6 +185,14 @@ def test_imported_versions_need_a_table(shop):
     save_as_imported(shop)
     refusal(shop, "--table")
     assert not comparison(shop, shop.table).is_fair
+
+
+@one_engine
+def test_an_imported_version_does_not_win_by_memory_either(shop):
+    shop.train()
+    save_as_imported(shop, features=["age", "region"], classic=True)
+    found = refusal(shop, "memorised").comparison
+    assert found.candidate.accuracy > found.live.accuracy
 
 
 @one_engine

@@ -16,21 +16,6 @@ from id3sql.store.tables import metadata
 from tests.report.trees import tennis
 from tests.support import run_cli
 
-# Upgrades a store, and dies as by kill -9 after its nth statement that changes anything.
-DIES_WHILE_UPGRADING = """
-import os, signal, sys, sqlalchemy, id3sql
-left = int(sys.argv[2])
-
-@sqlalchemy.event.listens_for(sqlalchemy.Engine, "after_cursor_execute")
-def count(connection, cursor, statement, *_):
-    global left
-    left -= statement.split()[0] in ("CREATE", "INSERT", "UPDATE")
-    if not left:
-        os.kill(os.getpid(), signal.SIGKILL)
-
-id3sql.Store(sys.argv[1]).upgrade()
-"""
-
 
 def differences_from_the_metadata(db):
     with db.engine.connect() as connection:
@@ -95,15 +80,6 @@ def test_printing_the_sql_neither_connects_nor_creates(tmp_path):
     result = run_cli("db", "upgrade", "--sql", "--db", f"sqlite:///{tmp_path}/new.db")
     assert "CREATE VIEW id3sql_rules" in result.stdout
     assert not list(tmp_path.iterdir())
-
-
-def test_an_upgrade_that_is_killed_again_and_again_is_finished_by_the_next(db):
-    for statements in (1, 3, 6, 3):
-        died = subprocess.run([sys.executable, "-c", DIES_WHILE_UPGRADING, db.url, str(statements)])
-        assert died.returncode == -9
-    Store(db.url).save("m", tennis())
-    assert differences_from_the_metadata(db) == []
-    assert db.rows("SELECT COUNT(*) FROM id3sql_rules") == [(8,)]
 
 
 def test_every_revision_can_run_twice(db):

@@ -16,6 +16,7 @@ from id3sql.store import tree_rows
 from id3sql.tree import Feature, Kind, Origin, Prediction, Training
 from id3sql.tree.document import to_document
 from id3sql.tree.words import rule_words
+from id3sql.workflows import models
 from tests.awkward import examples
 from tests.memory import train_in_memory
 from tests.report.trees import AWKWARD, ages, key, one_of, tennis, tree_of
@@ -235,3 +236,16 @@ def test_a_current_store_does_not_load_alembic(tmp_path):
 def test_an_engine_that_cannot_hold_a_store_names_the_option():
     with pytest.raises(UsageError, match="--store"):
         Store("trino://user@127.0.0.1/memory/default")
+
+
+@pytest.mark.engines("mysql", "mariadb", "postgresql")
+def test_the_documented_grants_are_enough(db):
+    views = ["CREATE VIEW"] * (db.name != "postgresql")
+    Store(db.user("SELECT", "INSERT", "UPDATE", "CREATE", *views)).save("m", tennis())
+    writer = Store(db.user("SELECT", "INSERT", "UPDATE"))
+    writer.save("m", ages())
+    models.promote(writer, "m", force=True)
+    keeper = Store(db.user("SELECT", "INSERT", "UPDATE", "DELETE"))
+    models.rollback(keeper, "m")
+    models.delete(keeper, "m@2")
+    assert [str(each) for each in keeper.versions()] == ["m@1"]
