@@ -268,7 +268,8 @@ class PostgreSQL(Dialect):
         )
 
     def computed_once(self, rows: Sql) -> Sql:
-        return sql("{} OFFSET 0", rows)
+        """A bare 0 needs a cast, and the planner would then rule out a parallel scan."""
+        return sql("{} OFFSET '0'", rows)
 
     def prepare_counting(self, session: Session, query_memory: int) -> None:
         # With no statistics on expressions, the planner expects many groups and would sort.

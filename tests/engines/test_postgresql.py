@@ -189,6 +189,16 @@ def test_packed_keys_pass_32_bits(db):
     assert (tree.leaves, set(tree.features)) == (3, {"c0", "c1"})
 
 
+def test_a_level_is_one_parallel_scan(db, numbers, caplog):
+    for setting in ("parallel_setup_cost", "parallel_tuple_cost", "min_parallel_table_scan_size"):
+        db.execute(f"ALTER DATABASE {db.database} SET {setting} = 0")
+    with caplog.at_level("DEBUG", "id3sql.sql"):
+        id3sql.train(numbers, "y")
+    level = next(each for each in caplog.messages if "AS routed" in each)
+    plan = str(run_sql(connect(db.url, poolclass=sa.NullPool), f"EXPLAIN {level}"))
+    assert plan.count("Scan on t ") == plan.count("Parallel Seq Scan on t ") == 1
+
+
 def test_a_long_name_is_not_cut_to_another_tables(db, numbers):
     tree, longest = id3sql.train(numbers, "y"), "s" * 63
     score(db, tree, numbers, into=longest)
