@@ -110,7 +110,9 @@ class Database:
             if task is None:
                 raise UsageError("An async driver needs the async API: use id3sql.aio.")
             bridge = task.on_loop
-        session = Session(self, bridge(self._connect), bridge)
+        connection = bridge(self._connect)
+        session = Session(self, connection, bridge)
+        driver = connection.connection.dbapi_connection
         try:
             if task is not None and interruptible:
                 task.sessions.add(session)
@@ -121,9 +123,14 @@ class Database:
         finally:
             if self.has_one_connection:
                 session.stopped = False
-                self.dialect.release(session)
+                with suppress(DatabaseError):
+                    self.dialect.release(session)
             with suppress(SQLAlchemyError, self.driver_error):  # it may be broken already
-                bridge(session.connection.close)
+                was_dropped = connection.invalidated
+                bridge(connection.close)
+                # After Ctrl-C SQLAlchemy lets go of a detached connection, locks and all, unclosed.
+                if was_dropped and not self.has_one_connection:
+                    bridge(driver.close)
 
     def _connect(self) -> Connection:
         try:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import math
 import re
 import sys
@@ -68,6 +69,7 @@ SESSION_SETTINGS = (
     sql(
         "SET SESSION sql_mode = CONCAT_WS(',', {}, 'STRICT_ALL_TABLES'), sql_safe_updates = 0,"
         " sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_auto_is_null = 0,"
+        " sql_notes = 0,"
         " max_sort_length = 16384, sort_buffer_size = 2097152,"
         " lock_wait_timeout = 60, net_write_timeout = 3600",
         _KEPT_MODES,
@@ -95,6 +97,8 @@ class MySQL(Dialect):
         1153: "Raise the server's max_allowed_packet, or use a smaller tree (--max-leaves).",
         **dict.fromkeys((1205, 1213), "Another connection held a lock. Run it again."),
         **dict.fromkeys((1290, 1792), "Write to the primary server; models can go to a --store."),
+        **dict.fromkeys((1264, 1406), "Widen that column of the scores table to match the source."),
+        1292: "A filter may compare text with a number. Cast it there, or compare like with like.",
         1665: "Set binlog_format to ROW or MIXED, so that scoring need not block writers.",
         2003: "Check the host and port in the URL, and that the server runs.",
         **dict.fromkeys((2006, 2013), "The connection was cut. Run it again."),
@@ -356,11 +360,14 @@ class MySQL(Dialect):
         if base == "timestamp":
             since = sql("NULLIF(UNIX_TIMESTAMP({}), 0)", raw)
             return sql("(TIMESTAMP '1970-01-01 00:00:00' + INTERVAL {} SECOND)", since)
-        return sql("IF(YEAR({0}) > 0 AND TO_DAYS({0}) > 0, {0}, {1})", raw, NULL)
+        return sql("IF(YEAR({0}) > 0 AND MONTH({0}) > 0 AND DAY({0}) > 0, {0}, {1})", raw, NULL)
 
 
 def _decoded(text: str | bytes) -> str:
     return text.decode() if isinstance(text, bytes) else text
 
+
+# asyncmy logs every warning, and MySQL gives one for being strict while allowing zero dates.
+logging.getLogger("asyncmy").addFilter(lambda entry: "'NO_ZERO_DATE'," not in entry.getMessage())
 
 DIALECT = MySQL()
