@@ -1,5 +1,8 @@
 """Schedules that the server runs by itself."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 import id3sql
@@ -169,6 +172,7 @@ def test_a_promotion_does_not_launder_broken_rows(shop):
 def test_pause_resume_and_remove(shop):
     db = shop.db
     shop.schedule(every="1d", at="02:30", time_zone="Europe/Berlin", name="night's")
+    db.execute("ALTER TABLE scores ADD percent DOUBLE AS (100 * p_positive)")
     schedules.pause(shop.store, "night's")
     assert events(db)[0][0] == "DISABLED"
     shop.promote_another()
@@ -219,17 +223,25 @@ def test_an_event_falls_back_from_memory_tables_and_keeps_the_servers_zone(event
     assert published == [(key, label) for key, _, label in rows[:5]]
 
 
-@pytest.mark.engines("mysql")
-def test_an_event_needs_only_the_listed_grants(shop):
-    def add(*grants, **options):
-        url = shop.db.user(*grants)
-        table = id3sql.Table(url, "customers")
-        return schedules.add(id3sql.Store(url), "churn", table, every="1s", **options)
+@on_servers
+def test_an_event_needs_only_the_documented_grants(shop):
+    db, url = shop.db, shop.db.user()
+    table = id3sql.Table(url, "customers")
+    user = table.database.engine.url.username
+    manual = (Path(__file__).parents[2] / "docs" / "production.md").read_text(encoding="utf-8")
+    for grant in re.findall(r"^(GRANT .*) TO scorer;", manual, re.MULTILINE):
+        db.execute(f"{grant.replace('shop', db.database).replace('churn_', '')} TO {user}")
 
-    assert "lacks the EVENT grant" in add(*SCORING, into="other").reason
+    def add(**options):
+        return schedules.add(id3sql.Store(url), "churn", table, into="scores", **options)
+
+    db.execute(f"REVOKE EVENT ON {db.database}.* FROM {user}")
     with pytest.raises(id3sql.Id3sqlError, match="lacks the EVENT grant"):
-        add(*SCORING, into="scores", runner="event")
-    assert add(*SCORING, "EVENT", into="scores").schedule.runner == "event"
+        add(every="1s", runner="event")
+    assert "lacks the EVENT grant" in add(every="1s").reason
+    schedules.remove(id3sql.Store(url), "scores")
+    db.execute(f"GRANT EVENT ON {db.database}.* TO {user}")
+    assert add(every="1s").schedule.runner == "event"
     shop.churn_a_little()
     eventually(lambda: shop.scores() == shop.expected())
     monitor = id3sql.Store(shop.db.user("SELECT"))
