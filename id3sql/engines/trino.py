@@ -19,7 +19,7 @@ from id3sql.tree import Kind, Value
 from id3sql.tree.values import to_seconds
 
 if TYPE_CHECKING:
-    from sqlalchemy import URL, Connection
+    from sqlalchemy import URL, Connection, ExceptionContext
 
     from id3sql.engines.session import Session
 
@@ -59,7 +59,8 @@ class Trino(Dialect):
     begin = begin_snapshot = ()
     hints: ClassVar = {
         **dict.fromkeys(("MISSING_CATALOG_NAME", "MISSING_SCHEMA_NAME"), _URL_FORM),
-        "connection": "Check the host and port in the URL, and that the coordinator runs.",
+        "connection": "Check the host and port in the URL. A password needs TLS on that port.",
+        **dict.fromkeys((401, 403), "Check the user name and password in the URL."),
         "ICEBERG_COMMIT_ERROR": "If another run wrote the table at the same time, run it again.",
         "PERMISSION_DENIED": "Ask for that grant, or use an account that has it.",
         "QUERY_TEXT_TOO_LARGE": "Raise query.max-length, or use a smaller tree (--max-leaves).",
@@ -92,25 +93,28 @@ class Trino(Dialect):
     enforces_keys = False
 
     def engine_options(self, url: URL) -> dict[str, Any]:
-        if (not url.username and not url.query) or (url.database or "").count("/") > 1:
-            raise UsageError(
-                f"A Trino URL needs a user, and at most two names after it. {_URL_FORM}"
-            )
-        return {"connect_args": {"source": url.query.get("source", "id3sql")}}
+        if (url.database or "").count("/") > 1:
+            raise UsageError(f"A Trino URL has at most two names after the host. {_URL_FORM}")
+        options = {"source": url.query.get("source", "id3sql")}
+        # SQLAlchemy's driver would use TLS only on port 443.
+        has_secret = url.password or "access_token" in url.query or "cert" in url.query
+        if scheme := url.query.get("http_scheme", "https" if has_secret else ""):
+            options["http_scheme"] = scheme
+        return {"connect_args": options}
 
     def prepare(self, session: Session) -> None:
-        from trino.exceptions import HttpError
-
         def remember(connection: Connection, cursor: Any, *_: Any) -> None:
             session.server_id = cursor
 
-        event.listen(session.connection, "before_cursor_execute", remember)
+        connection = session.connection.execution_options(id3sql=True)
+        event.listen(connection, "before_cursor_execute", remember)
+        if not event.contains(connection.engine, "handle_error", _as_driver_error):
+            event.listen(connection.engine, "handle_error", _as_driver_error, retval=True)
         try:  # the driver connects only for a statement
             session.rows(Sql("SELECT 1"))
-        except (DatabaseError, HttpError) as error:
-            cause = error if isinstance(error, DatabaseError) else session.database.explain(error)
+        except DatabaseError as error:
             address = session.database.address
-            raise DatabaseError(f"Cannot connect to {address}: {cause}", cause.code) from None
+            raise DatabaseError(f"Cannot connect to {address}: {error}", error.code) from None
 
     def interrupt(self, session: Session) -> None:
         from trino.exceptions import Error, HttpError
@@ -124,7 +128,9 @@ class Trino(Dialect):
             return code, re.sub(r"^line \d+:\d+: ", "", error.message)  # type: ignore[attr-defined]
         if type(error).__name__ == "TrinoConnectionError":
             return "connection", "The coordinator does not answer"
-        return None, str(error)[:300]
+        if status := re.match(r"error (\d+)", str(error)):
+            return int(status[1]), f"The server answers with HTTP status {status[1]}"
+        return None, str(error)
 
     def lock(self, session: Session, name: str, wait: float) -> AbstractContextManager[bool]:
         return nullcontext(True)
@@ -342,6 +348,15 @@ class Trino(Dialect):
             exact = sql("CAST({} AS VARCHAR)", raw)
         key_type = Sql(_KEY_TYPES[base].format(zone=zone) if base in _KEY_TYPES else declared)
         return Column(name, kind, declared, raw, fetched, exact, key_type, is_binary)
+
+
+def _as_driver_error(context: ExceptionContext) -> Exception | None:
+    """The driver's HTTP errors are outside its own family of errors."""
+    from trino.exceptions import HttpError, OperationalError
+
+    is_ours = context.connection and context.connection.get_execution_options().get("id3sql")
+    error = context.original_exception
+    return OperationalError(str(error)) if is_ours and isinstance(error, HttpError) else None
 
 
 def _array(items: Sequence[Part]) -> Sql:

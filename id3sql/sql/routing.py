@@ -10,7 +10,7 @@ from id3sql.sql.forks import Fork, Step, nesting_of
 from id3sql.sql.walking import as_walk
 from id3sql.tree import Key, Place, Tree
 
-__all__ = ["Fork", "Step", "fits_a_case", "route", "tree_route"]
+__all__ = ["Fork", "Step", "fits_a_case", "route", "tree_route", "tree_steps"]
 
 
 def tree_route(
@@ -25,14 +25,17 @@ def tree_route(
 
     `among` is the number of such routes that one expression will hold.
     """
+    return route(dialect, columns, tree_steps(tree, result), among=among)
 
+
+def tree_steps(tree: Tree, result: Callable[[Place], Part]) -> Step:
     def step(place: Place) -> Step:
         if not isinstance(place.node, Key):
             return result(place)
         branches = list(zip(place.node.relations, map(step, place.children), strict=True))
         return Fork(tree.features[place.node.column], branches, result(place))
 
-    return route(dialect, columns, step(tree.places[0]), among=among)
+    return step(tree.places[0])
 
 
 def route(dialect: Dialect, columns: Mapping[str, Column], start: Step, *, among: int = 1) -> Sql:

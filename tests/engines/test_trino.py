@@ -206,6 +206,15 @@ def test_refusals(db, numbers, tree, in_memory):
         id3sql.Table(f"trino://test@{HOST}:{free_port()}/a/b", "t").count()
 
 
+def test_a_login_that_fails_is_explained(db):
+    url = sa.make_url(db.url)
+    with pytest.raises(id3sql.DatabaseError, match=r"status 401.*user name"):
+        id3sql.Table(url._replace(username=None), "t").count()
+    with pytest.raises(id3sql.DatabaseError, match="needs TLS") as caught:
+        id3sql.Table(url.set(password="hunter2"), "t").count()
+    assert "hunter2" not in str(caught.value)
+
+
 def test_runs_that_share_no_store_do_not_collide(db, numbers, tree, sqlite):
     other_store = id3sql.Store(sqlite.url)
     other_store.save("model", tree)
