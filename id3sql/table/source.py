@@ -123,8 +123,8 @@ def _no_such_table(session: Session, name: str) -> Id3sqlError:
 def _checked_filter(session: Session, source: Source, text: str) -> Sql:
     condition = session.dialect.user_sql(text)
     try:
-        # Twice in brackets of two kinds, so that one which closes ours early cannot parse.
-        whole = sql("CASE WHEN {} THEN 1 END = 1", condition)
+        # Once more without our brackets, so that a filter which closes them early cannot parse.
+        whole = sql("CASE WHEN {} THEN 1 END = 1", Sql(condition[1:-1]))
         session.rows(sql("{} LIMIT 0", source.select([1], condition, whole)))
     except DatabaseError as error:
         named = set(re.findall(r"\w+", str(error))) - set(source.columns)
