@@ -48,6 +48,8 @@ class Trials:
             trees, scores = self._trees(), self._scores()
             source = db.rows("SELECT * FROM customers ORDER BY id")
             sound_trees = [*trees.values(), id3sql.train(shop.table, target="churned")]
+            if fault == "dropped column":  # it may go before training has looked
+                sound_trees.append(id3sql.train(shop.table, target="churned", exclude=["plan"]))
             sound_scores = [scores, shop.expected()] if trees else [scores]
             if job == "promote":
                 sound_scores.append(shop.expected("churn@latest"))
