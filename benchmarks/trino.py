@@ -15,7 +15,7 @@ from tests.servers.sources import given_url
 
 TASKS = """
 SELECT task_id, query_id, stage_id, node_id, query LIKE '%checksum(%' AS counts_a_level,
-       raw_input_rows, processed_input_bytes, output_bytes, split_cpu_time_ms
+       raw_input_rows, physical_input_bytes, output_bytes, split_cpu_time_ms
 FROM system.runtime.tasks JOIN system.runtime.queries USING (query_id) WHERE source = '{source}'
 """
 SECONDS_BETWEEN_LOOKS = 60
@@ -67,7 +67,7 @@ def print_scans(tasks):
             [
                 f"level {level}" if reading[0].counts_a_level else "survey",
                 *(f"{share:,}" for share in shares),
-                f"{sum(task.processed_input_bytes for task in reading) / 1e6:,.0f}",
+                f"{sum(task.physical_input_bytes for task in reading) / 1e6:,.1f}",
                 f"{sum(task.output_bytes for task in reading) / 1e6:,.1f}",
                 f"{sum(task.output_bytes for task in stages[0]) / 1e3:,.0f}",
                 f"{cpu / 1e3:.1f}",
@@ -75,7 +75,7 @@ def print_scans(tasks):
         )
         level += reading[0].counts_a_level
     shared = [f"rows read by {worker}" for worker in workers]
-    costs = ["MB read", "MB between workers", "kB to the client", "CPU seconds"]
+    costs = ["MB read from storage", "MB between workers", "kB to the client", "CPU seconds"]
     print_table("Scans", ["", *shared, *costs], lines)
 
 
@@ -83,7 +83,7 @@ def main():
     options = parse_options()
     result, tasks = train_and_watch(options.db, options.table)
     print(f"# Trino\n\n{hardware()}\n")
-    title = f"{options.table}: {result['rows']:,} rows, depth {result['depth']}"
+    title = f"{options.table}: {result['rows']:,} rows, --max-depth 6"
     print_results(title, {"id3sql": result}, ratios=False)
     print_scans(tasks)
 

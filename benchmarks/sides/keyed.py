@@ -7,5 +7,4 @@ from benchmarks.measure import measured
 def train(url, table, key, target, **settings):
     with measured(url) as result:
         tree = id3sql.train(id3sql.Table(url, table, key=key), target, **settings)
-    facts = {"rows": tree.rows, "depth": tree.depth, "leaves": tree.leaves}
-    return result | facts | {"queries": tree.training.queries}
+    return result | {"rows": tree.rows, "leaves": tree.leaves, "queries": tree.training.queries}

@@ -258,7 +258,7 @@ class Trino(Dialect):
     def fingerprinted_counts(
         self, rows: Sql, wanted: Sql, keys: Sequence[Sql], content: Sql, form: CountsForm
     ) -> Sql:
-        """One integer for all the keys groups several times faster than GROUPING SETS do."""
+        """One integer for all the keys groups faster than GROUPING SETS do."""
         counts = sql(
             "SELECT IF(tagged < 0, {count}, tagged % {count}) AS tag, IF(tagged < 0,"
             " from_big_endian_64(checksum(IF(tagged < 0, {content}))), tagged / {count}) AS k,"
