@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
+import id3sql
 from id3sql.cli.common import Common, KeyColumns, Model, Source, Where, command, group, note
 
 if TYPE_CHECKING:
@@ -57,11 +58,12 @@ def add(
     Example: id3sql schedule add churn customers --into churn_scores --every 1d --at 02:30
     """
     from id3sql.report.runs import added_text
-    from id3sql.workflows import schedules
 
     when: dict[str, Any] = {"every": every, "at": at, "cron": cron, "time_zone": time_zone}
     table = common.table(source, where, key)
-    added = schedules.add(common.store(), model, table, into=into, runner=runner, name=name, **when)
+    added = id3sql.schedules.add(
+        common.store(), model, table, into=into, runner=runner, name=name, **when
+    )
     common.print(
         lambda: added.schedule.to_dict() | {"reason": added.reason, "trial": added.trial.to_dict()},
         lambda: added_text(added.schedule, added.trial, added.reason),
@@ -75,9 +77,8 @@ def list_schedules(common: Common) -> None:
     Example: id3sql schedule list
     """
     from id3sql.report.runs import schedules_text
-    from id3sql.workflows import schedules
 
-    found = schedules.list(common.store())
+    found = id3sql.schedules.list(common.store())
     common.print(lambda: [each.to_dict() for each in found], lambda: schedules_text(found))
 
 
@@ -92,9 +93,8 @@ def runs(
     Example: id3sql schedule runs churn_scores
     """
     from id3sql.report.runs import runs_text
-    from id3sql.workflows import schedules
 
-    found = schedules.runs(common.store(), name, limit=limit)
+    found = id3sql.schedules.runs(common.store(), name, limit=limit)
     common.print(lambda: [each.to_dict() for each in found], lambda: runs_text(found))
 
 
@@ -112,9 +112,8 @@ def check(
     Example: id3sql schedule check --grace 30m
     """
     from id3sql.report.runs import health_text
-    from id3sql.workflows import schedules
 
-    found = schedules.check(common.store(), name, db=common.db, grace=grace)
+    found = id3sql.schedules.check(common.store(), name, db=common.db, grace=grace)
     is_well = all(each.ok for each in found)
     common.print(
         lambda: {"ok": is_well, "schedules": [each.to_dict() for each in found]},
@@ -129,9 +128,7 @@ def pause(common: Common, name: Name) -> None:
 
     Example: id3sql schedule pause churn_scores
     """
-    from id3sql.workflows import schedules
-
-    paused = schedules.pause(common.store(), name)
+    paused = id3sql.schedules.pause(common.store(), name)
     common.print(paused.to_dict, lambda: f"Paused {name}. To go on: {paused.resume_command}")
 
 
@@ -148,9 +145,8 @@ def resume(
     Example: id3sql schedule resume churn_scores --accept
     """
     from id3sql.report.runs import run_text
-    from id3sql.workflows import schedules
 
-    run = schedules.resume(common.store(), name, db=common.db, accept=accept)
+    run = id3sql.schedules.resume(common.store(), name, db=common.db, accept=accept)
     common.print(run.to_dict, lambda: f"{run_text(run)}\nResumed {name}.")
 
 
@@ -160,9 +156,7 @@ def remove(common: Common, name: Name) -> None:
 
     Example: id3sql schedule remove churn_scores
     """
-    from id3sql.workflows import schedules
-
-    removed = schedules.remove(common.store(), name)
+    removed = id3sql.schedules.remove(common.store(), name)
     common.print(removed.to_dict, lambda: f"Removed {name}. Its scores stay.")
 
 
@@ -178,17 +172,16 @@ def worker(
     Example: id3sql worker --once
     """
     from id3sql.scoring.jobs import place_of
-    from id3sql.workflows import schedules
 
     store = common.store()
     place = place_of(common.table("").database, store)
-    for other in schedules.list(store):
+    for other in id3sql.schedules.list(store):
         if other.database != place and other.runner.value == Runner.WORKER.value:
             its_place = other.database or store.database.address
             note(f"{other.name} is left to a worker whose --db is {its_place}")
     if not once:
-        schedules.work(store, common.url, lambda tick: note(_tick_text(tick)))
-    ticks = schedules.run_due(store, common.url)
+        id3sql.schedules.work(store, common.url, lambda tick: note(_tick_text(tick)))
+    ticks = id3sql.schedules.run_due(store, common.url)
     common.print(
         lambda: [each.to_dict() for each in ticks],
         lambda: "\n".join(map(_tick_text, ticks)) or "Nothing is due.",

@@ -1,15 +1,16 @@
-"""`score`."""
+"""`score`, with `schedule` and `worker` beside it."""
 
 from typing import Annotated
 
 from typer import Option
 
 import id3sql
+from id3sql.cli import scheduling
 from id3sql.cli.common import Common, KeyColumns, Model, Source, Where, command, group
+from id3sql.cli.scheduling import Into
 
 app = group()
-
-Into = Annotated[str, Option(metavar="SCORES", help="The table of scores, which id3sql creates.")]
+app.add_typer(scheduling.app)
 
 
 @command(app)

@@ -13,6 +13,7 @@ from id3sql.engines.session import Session
 from id3sql.errors import DatabaseError
 
 _ACCESS_DENIED = 1044
+_INCOMPLETE_ROLLBACK = 1196
 _SYSTEM_DISABLED = 1577
 _CLOCK_STEP = 900
 """Clocks change by multiples of this many seconds, so waking so often meets any local time."""
@@ -62,10 +63,16 @@ class MySQLEvents(Events):
         return [self.assign(tried, 0), sql("{}: LOOP\n{}END LOOP", label, _lines(once))]
 
     def guarded(self, block: Block, on_error: Block) -> Sql:
-        # Warnings may come before the error itself.
+        # Warnings may come before the error itself, and on MariaDB one may come after it.
+        read = sql(
+            "GET DIAGNOSTICS CONDITION @id3sql_at @id3sql_code = MYSQL_ERRNO, {} = MESSAGE_TEXT",
+            self.error,
+        )
+        step_back = [Sql("SET @id3sql_at = @id3sql_at - 1"), read]
         read_error = [
-            Sql("GET DIAGNOSTICS @id3sql_conditions = NUMBER"),
-            sql("GET DIAGNOSTICS CONDITION @id3sql_conditions {} = MESSAGE_TEXT", self.error),
+            Sql("GET DIAGNOSTICS @id3sql_at = NUMBER"),
+            read,
+            self.branch(sql("@id3sql_code = {}", _INCOMPLETE_ROLLBACK), step_back),
             Sql("ROLLBACK"),
         ]
         return sql("guarded: {}", _handling(Sql("SQLEXCEPTION"), [*read_error, *on_error], block))

@@ -4,17 +4,27 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from id3sql.report.columns import aligned
+from id3sql.scoring.health import Health
 from id3sql.store.runs import ScoringRun
-from id3sql.store.schedules import Schedule
+from id3sql.store.schedules import Runner, Schedule
 from id3sql.tree.words import printable
 
 
 def run_text(run: ScoringRun) -> str:
     into, model = printable(run.scores_table), f"{run.model}@{run.version}"
-    if run.error is not None:
-        return f"The run of {model} into {into} ended as {run.outcome}: {printable(run.error)}"
     rows = f"{run.rows or 0:,} row{'s' * (run.rows != 1)}"
     return f"Scored {rows} with {model} into {into}: {run.rows_written or 0:,} written."
+
+
+def added_text(schedule: Schedule, trial: ScoringRun, reason: str) -> str:
+    runner = f"An event in the database runs it, as {reason}. No process of yours is needed."
+    if schedule.runner is Runner.WORKER:
+        runner = (
+            f"The worker runs it, as {reason}."
+            " Keep `id3sql worker` running, or call `id3sql worker --once` from cron."
+        )
+    when = f"{schedule.timetable}, next at {moment_text(schedule.due_at)} UTC"
+    return f"{run_text(trial)}\nAdded the schedule {schedule.name}: {when}.\n{runner}"
 
 
 def runs_text(runs: Sequence[ScoringRun]) -> str:
@@ -50,6 +60,15 @@ def schedules_text(schedules: Sequence[Schedule]) -> str:
         for each in schedules
     ]
     return aligned(header, rows) if rows else "There are no schedules."
+
+
+def health_text(healths: Sequence[Health]) -> str:
+    lines = []
+    for health in healths:
+        schedule = health.schedule
+        fine = "paused" if schedule.paused else f"ok, next at {moment_text(schedule.due_at)} UTC"
+        lines += [printable(f"{schedule.name}: {each}") for each in health.problems or [fine]]
+    return "\n".join(lines) or "There are no schedules."
 
 
 def moment_text(moment: datetime) -> str:

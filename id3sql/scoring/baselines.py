@@ -69,12 +69,13 @@ class Baselines:
         if not passes(reader, voucher, measure(reader, voucher), Tally(**earlier.tally)):
             return None
         tally = measure(reader, self.tree)
-        # Nobody vouches for the columns that only this version reads.
+        # Nobody vouches for the columns that only this version reads, so training has to.
         trained = training_tally(self.tree)
         unseen = {
-            name: rows
-            if name in voucher.features
-            else min(rows, trained.unseen.get(name, 0) * tally.rows // trained.rows)
-            for name, rows in tally.unseen.items()
+            name: trained.unseen.get(name, 0) * tally.rows // trained.rows
+            for name in tally.unseen
+            if name not in voucher.features
         }
-        return Tally(tally.rows, tally.predicted, unseen) if tally.rows >= FEWEST_ROWS else None
+        carried = Tally(tally.rows, tally.predicted, {**tally.unseen, **unseen})
+        is_sound = tally.rows >= FEWEST_ROWS and passes(reader, self.tree, tally, carried)
+        return carried if is_sound else None

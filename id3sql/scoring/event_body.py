@@ -1,6 +1,6 @@
 """The steps of a run as the body of an event, which needs no Python to run them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 
 from id3sql.engines.base import Dialect
@@ -45,13 +45,14 @@ class EventBody:
             *self._publishing(versions, move_on),
         ]
         on_error = [self._log.fail(self._run, Outcome.FAILED, events.error)]
-        # An event that finds the lock taken stays due, and tries again when it next wakes.
-        run = [events.guarded(work, on_error), *move_on]
+        # One that finds the lock taken, or cannot even log, stays due and shows as overdue.
+        was_logged = sql("{} IS NOT NULL", self._run)
+        run = [events.guarded(work, on_error), events.branch(was_logged, move_on)]
         return [events.locked(self._job.lock, [events.branch(is_due_sql(dialect, schedule), run)])]
 
     def _publishing(self, versions: Mapping[int, Steps], move_on: Block) -> Block:
         events = self._events
-        mend = f"Run `id3sql schedule resume {self._schedule.name}`."
+        mend = f"Run `{self._schedule.resume_command}`."
         rows = sql("(SELECT total FROM {})", TALLY_TABLE)
         with_scores = [self._log.succeed(self._run, rows, self._written), *move_on]
         block = self._ending(Outcome.FAILED, f"The event lacks the live version. {mend}")
@@ -94,5 +95,5 @@ class EventBody:
         advice = self._dialect.text(f" {refusal_advice(self._job)}")
         return self._ending(Outcome.REFUSED, self._dialect.concat([self._reason, advice]))
 
-    def _ending(self, outcome: Outcome, error: str) -> Sequence[Sql]:
+    def _ending(self, outcome: Outcome, error: str) -> Block:
         return [self._log.fail(self._run, outcome, error), self._events.stop]

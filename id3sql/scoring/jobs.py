@@ -24,6 +24,8 @@ class Job:
     destination: str
     """Stands for the scores table in the store, however its name is spelled."""
     schedule: str | None = None
+    override: str = "score with --force"
+    """How a user publishes rows that a check has refused."""
 
     @classmethod
     def of(cls, session: Session, store: Store, table: Table, into: str) -> Self:
@@ -37,7 +39,8 @@ class Job:
     def scheduled(cls, session: Session, schedule: Schedule) -> Self:
         table = Table(session.database, schedule.source, where=schedule.where, key=schedule.key)
         name = find_table(session, schedule.into)[0]
-        return cls(table, schedule.into, name, schedule.destination, schedule.name)
+        override = f"run `{schedule.resume_command} --accept`"
+        return cls(table, schedule.into, name, schedule.destination, schedule.name, override)
 
     @property
     def lock(self) -> str:

@@ -3,7 +3,7 @@
 import random
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 
 from id3sql.engines.compose import Sql
@@ -19,6 +19,7 @@ from id3sql.scoring.steps import Atomic, Run, Steps
 from id3sql.scoring.tally import Tally
 from id3sql.store import Store
 from id3sql.store.retrying import atomically
+from id3sql.store.revisions import current_revision, head
 from id3sql.store.run_tables import runs
 from id3sql.store.runs import Outcome, RunLog, ScoringRun, find_runs, forget_old_runs
 from id3sql.store.schedules import schedule_into
@@ -31,19 +32,15 @@ TRIES = 3
 _SECONDS_TO_WAIT = 600
 
 
-class CheckRefusedError(RefusedError):
-    """A check of the rows stopped a run."""
-
-
 @dataclass(frozen=True, slots=True)
 class Scorer:
-    """The two connections that a run needs."""
+    """The connections that a run needs."""
 
     store: Store
     session: Session
     """On the database of the source and the scores."""
     ledger: Session
-    """On the store."""
+    """On the store. Where it can be, it is the same one, and the log commits with the scores."""
 
     def lock(self, job: Job, wait: float) -> AbstractContextManager[bool]:
         if self.session.dialect.has_locks:
@@ -82,11 +79,13 @@ class Scorer:
             baselines = Baselines(
                 self.store, self.ledger, job, version, self.store.load(str(version))
             )
-            is_shared = shares_transactions(self.session.database, self.store)
-            with_scores = [log.succeed(number), *at_end()] if is_shared else []
+            with_scores = [log.succeed(number), *at_end()] if self.ledger is self.session else []
             written, tally, baseline = self._publish_patiently(baselines, with_scores, force)
         except BaseException as error:
-            self._log_failure(log.fail(number, *_outcome_of(error)), at_end)
+            outcome, words = _outcome_of(error)
+            # A tick that was interrupted is still owed.
+            then = tuple if outcome is Outcome.KILLED else at_end
+            self._log_failure(log.fail(number, outcome, words), then)
             raise
         _write(self.ledger, [log.succeed(number, tally.rows, written), *at_end()])
         baselines.keep(baseline or tally, accepted=force)
@@ -130,7 +129,7 @@ class Scorer:
                 with suppress(DatabaseError, ValueError):  # the refusal matters more
                     examples = unseen_examples(reader, tree, str(error))
                 words = str(error), examples, refusal_advice(job, destination.exists)
-                raise CheckRefusedError(" ".join(filter(None, words))) from None
+                raise RefusedError(" ".join(filter(None, words))) from None
 
     def _log_failure(self, failure: Sql, at_end: Callable[[], Sequence[Sql]]) -> None:
         """On a new connection, as the old ones may be broken. Else the next run marks it killed."""
@@ -142,8 +141,12 @@ class Scorer:
 
 @contextmanager
 def scoring_in(database: Database, store: Store) -> Iterator[Scorer]:
-    with database.session() as session, store.session() as ledger:
-        yield Scorer(store, session, ledger)
+    with database.session() as session:
+        revision = shares_transactions(database, store) and current_revision(session)
+        if revision and revision != head():
+            store.upgrade()
+        with nullcontext(session) if revision else store.session() as ledger:
+            yield Scorer(store, session, ledger)
 
 
 def reading(session: Session, job: Job) -> Reader:
@@ -161,10 +164,7 @@ def committed_with(steps: Steps, statements: Sequence[Sql]) -> Steps:
 
 def refusal_advice(job: Job, has_scores: bool = True) -> str:
     kept = "The old scores stay." if has_scores else "Nothing was published."
-    override = "score with --force"
-    if job.schedule is not None:
-        override = f"run `id3sql schedule resume {job.schedule} --accept`"
-    return f"{kept} If the rows are right as they are, {override}."
+    return f"{kept} If the rows are right as they are, {job.override}."
 
 
 def _write(session: Session, statements: Sequence[Sql]) -> None:

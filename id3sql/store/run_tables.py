@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from sqlalchemy import (
     BigInteger,
     Column,
+    Identity,
     Integer,
     String,
     Table,
@@ -38,7 +39,8 @@ def store_time(session: Session) -> datetime:
 runs = Table(
     "id3sql_runs",
     metadata,
-    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    # On PostgreSQL an identity, unlike a serial, needs no grant of its own.
+    Column("id", BigInteger().with_variant(Integer, "sqlite"), Identity(), primary_key=True),
     Column("destination", Digest, nullable=False),
     Column("scores_table", LongText, nullable=False),
     Column("schedule", Name),

@@ -1,6 +1,7 @@
 """Schedules as rows."""
 
 import json
+import shlex
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -47,6 +48,10 @@ class Schedule:
     def reference(self) -> str:
         pin = "" if self.pinned_version is None else f"@{self.pinned_version}"
         return self.model + pin
+
+    @property
+    def resume_command(self) -> str:
+        return f"id3sql schedule resume {shlex.quote(self.name)}"
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -101,10 +106,14 @@ def schedule_into(session: Session, destination: str) -> Schedule | None:
 
 
 def versions_in_use(session: Session, model: str) -> dict[int, str]:
-    """The versions that schedules score with, paused ones too, each with a schedule's name."""
+    """The versions that schedules score with, paused ones too, each with the reason."""
     live = session.value(select(models.c.live_version).where(models.c.name == model))
     using = find_schedules(session, schedules.c.model == model)
-    return {number: each.name for each in using if (number := each.pinned_version or live)}
+    return {
+        number: f"the schedule {each.name!r} scores with it"
+        for each in using
+        if (number := each.pinned_version or live)
+    }
 
 
 def insert_schedule(session: Session, schedule: Schedule) -> None:

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from id3sql.engines.compose import Sql, sql
+from sqlalchemy import false, update
+
+from id3sql.engines.compose import Sql, join, sql
 from id3sql.engines.events import Events, events_of
 from id3sql.engines.session import Session
 from id3sql.errors import DatabaseError, Id3sqlError, RefusedError
 from id3sql.scoring.baselines import Baselines
-from id3sql.scoring.destination import Destination, find_destination
+from id3sql.scoring.destination import SCORE_COLUMNS, Destination, find_destination
 from id3sql.scoring.event_body import EventBody
 from id3sql.scoring.jobs import Job
 from id3sql.scoring.publishing import Publication
@@ -78,7 +80,7 @@ def install_event(
 ) -> None:
     """Give the event the schedule's version, and any that is about to go live."""
     events, job = events_in(ledger), Job.scheduled(ledger, schedule)
-    bodies = {}
+    bodies: dict[int, Steps] = {}
     if coming is not None:
         bodies |= _steps(store, ledger, job, f"{schedule.model}@{coming}")
     try:
@@ -110,12 +112,14 @@ def _rehearse(session: Session, job: Job) -> None:
     dialect, probe = session.dialect, Sql("id3sql_probe")
     session.run(dialect.create_work_table(probe, [Sql("n INTEGER")], [Sql("n")]))
     session.run(dialect.drop_work_table(probe))
-    tables = {(runs.name,): "id", (schedules.name,): "paused"}
-    if dialect.describe_table(session, job.scores_name) is not None:
-        tables[job.scores_name] = "node_id"
-    for name, column in tables.items():
-        names = dialect.quote(*name), dialect.quote(column)
-        session.run(sql("UPDATE {0} SET {1} = {1} WHERE 1 = 0", *names))
-        if name != (schedules.name,):
-            session.run(sql("DELETE FROM {} WHERE 1 = 0", *names))
-            session.run(sql("INSERT INTO {0} SELECT * FROM {0} WHERE 1 = 0", *names))
+    session.run(update(schedules).where(false()).values(paused=0))
+    tables = {dialect.quote(runs.name): runs.c.keys()}
+    if (scores := dialect.describe_table(session, job.scores_name)) is not None:
+        tables[dialect.quote(*job.scores_name)] = [*scores.primary_key, *SCORE_COLUMNS]
+    for table, names in tables.items():
+        columns = [dialect.quote(name) for name in names]
+        session.run(
+            sql("INSERT INTO {0} ({1}) SELECT {1} FROM {0} WHERE 1 = 0", table, join(columns))
+        )
+        session.run(sql("UPDATE {0} SET {1} = {1} WHERE 1 = 0", table, columns[-1]))
+        session.run(sql("DELETE FROM {} WHERE 1 = 0", table))

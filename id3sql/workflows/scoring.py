@@ -39,6 +39,6 @@ def score(
                 except Id3sqlError as error:
                     raise Id3sqlError(
                         f"The scores are published, but the event of {owner.name!r} keeps its old"
-                        f" baseline: {error} Then run `id3sql schedule resume {owner.name}`."
+                        f" baseline: {error} Then run `{owner.resume_command}`."
                     ) from None
         return run

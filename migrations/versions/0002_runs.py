@@ -1,7 +1,7 @@
 """Scoring runs, their baselines, and schedules."""
 
 from id3sql.migrations.steps import LongText, Moment, Name, create_table
-from sqlalchemy import BigInteger, Column, Integer, String, UniqueConstraint
+from sqlalchemy import BigInteger, Column, Identity, Integer, String, UniqueConstraint
 
 revision = "0002"
 down_revision = "0001"
@@ -13,7 +13,7 @@ Word = String(16)
 def upgrade() -> None:
     create_table(
         "id3sql_runs",
-        Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+        Column("id", BigInteger().with_variant(Integer, "sqlite"), Identity(), primary_key=True),
         Column("destination", Digest, nullable=False),
         Column("scores_table", LongText, nullable=False),
         Column("schedule", Name),
