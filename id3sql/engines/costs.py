@@ -7,3 +7,5 @@ from dataclasses import dataclass
 class Costs:
     groups_per_query: int = 10_000
     """Columns are counted jointly while that makes no more groups than this."""
+    rows_per_group: float = 6
+    """Nor may there be more groups than one for so many rows, which cost about the same."""

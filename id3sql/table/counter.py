@@ -10,9 +10,9 @@ from id3sql.engines.compose import Sql
 from id3sql.errors import DatabaseError, Id3sqlError
 from id3sql.learn.counter import ROOT, Counts, Layout, Split
 from id3sql.sql.coding import coding
-from id3sql.table.coded import CodedRows, row_bytes
-from id3sql.table.direct import DirectRows
-from id3sql.table.holders import Holder, RowCoding
+from id3sql.table.coded import CodedRows, coded_routes, memory_for
+from id3sql.table.direct import DirectRows, source_routes
+from id3sql.table.holders import Holder, RowCoding, Wanted
 from id3sql.table.packing import Bundle, Groups, Packing, joined
 from id3sql.table.reader import Partition, Reader
 from id3sql.table.survey import Survey
@@ -21,8 +21,7 @@ from id3sql.tree import Feature
 DEFAULT_SERVER_MEMORY = 512
 """In MB."""
 
-_ROWS_THAT_COST_A_GROUP = 6  # returning a group costs about as much as counting this many rows
-_HEADROOM = 1.03  # for rows that arrive after they were counted
+_MOST_JOINT_GROUPS = 2_000_000  # held by the client at once
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +60,8 @@ class TableCounter:
         self._coding = RowCoding(survey.features, codings, target, fold)
         self._packing = Packing(Layout(survey.features, survey.target.width - 2), codings, target)
         self._holders: dict[Partition, Holder] = {}
-        self._pending: list[Callable[[Holder], None]] = []
+        self._routes = source_routes(source, self._coding)
+        self._without_fold: int | None = None
         self.on_level: Callable[[int], None] = lambda rows: None
         """Told how many rows are still to be split, after each level."""
 
@@ -74,8 +74,8 @@ class TableCounter:
 
     def start(self, without_fold: int | None = None) -> Start:
         """Count the root. Call it again with each fold to grow a tree without that fold's rows."""
-        if without_fold is not None:
-            self._pending = [lambda holder: holder.restart(without_fold)]
+        self._routes.restart()
+        self._without_fold = without_fold
         nodes = range(ROOT, ROOT + 1)
         counted = self._count(nodes, self._survey.rows)
         class_rows, unknown = self._packing.class_rows(counted[0][1])
@@ -93,8 +93,7 @@ class TableCounter:
         return Start(Layout(features, layout.classes), counts, target, unknown)
 
     def move(self, splits: Sequence[Split]) -> None:
-        # Put off until the next count, so that connections wait for each other once a level.
-        self._pending.append(lambda holder: holder.move(splits))
+        self._routes.move(splits)
         self.on_level(sum(each.rows for split in splits for each in split.branches if each.node))
 
     def count(self, nodes: range, rows: int) -> Counts:
@@ -102,21 +101,17 @@ class TableCounter:
 
     def _count(self, nodes: range, rows: int) -> list[tuple[Bundle, Groups]]:
         each_rows = rows // len(self._holders)
+        costs, features = self._dialect.costs, len(self._coding.features)
         most_groups = min(
-            self._dialect.costs.groups_per_query, each_rows // _ROWS_THAT_COST_A_GROUP
+            costs.groups_per_query,
+            int(each_rows / costs.rows_per_group),
+            _MOST_JOINT_GROUPS // max(1, features * len(self._holders) // 2),
         )
         bundles = self._packing.bundles(most_groups // len(nodes))
         keys = [self._packing.key(bundle, nodes) for bundle in bundles]
-        pending, self._pending = self._pending, []
-
-        def count(partition: Partition) -> list[Groups]:
-            holder = self._holders[partition]
-            for change in pending:
-                change(holder)
-            return holder.count(keys, nodes, each_rows)
-
-        by_bundle = zip(*self._reader.on_each(count), strict=True)
-        return list(zip(bundles, map(joined, by_bundle), strict=True))
+        wanted = Wanted(nodes, self._routes.to(nodes), self._without_fold, each_rows)
+        counted = self._reader.on_each(lambda each: self._holders[each].count(wanted, keys))
+        return list(zip(bundles, map(joined, zip(*counted, strict=True)), strict=True))
 
     def _code_rows(self, resources: ExitStack, fill: bool) -> Path | str:
         """Code the rows into work tables, or give the reason why not."""
@@ -124,7 +119,8 @@ class TableCounter:
         if not dialect.codes_into_work_table:
             return "this engine counts the source fastest"
         grouping = min(dialect.grouping_memory * len(self._reader.partitions), self._budget // 4)
-        needed = int(survey.rows * row_bytes(dialect, self._coding) * _HEADROOM) + grouping
+        least, most = memory_for(dialect, self._coding, survey.rows)
+        needed = least + grouping
         if dialect.uses_server_memory and needed > self._budget:
             return f"a coded copy would need --server-memory {needed // 2**20 + 1}"
         holders = {each: CodedRows(each, self._coding) for each in self._reader.partitions}
@@ -148,8 +144,13 @@ class TableCounter:
             resources.close()
             return f"no work table could be used (error {refusal.code})"
         self._holders.update(holders)
+        self._routes = coded_routes(dialect, self._coding)
         if dialect.uses_server_memory:
-            return Path("memory", "rows are coded once into temporary tables in memory", needed)
+            return Path(
+                "memory",
+                "rows are coded once into temporary tables in memory",
+                min(most + grouping, self._budget),
+            )
         return Path("temporary", "rows are coded once into temporary tables", 0)
 
     def _read_source(self, resources: ExitStack, why: str) -> Path:

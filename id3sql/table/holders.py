@@ -7,9 +7,8 @@ from functools import partial
 
 from id3sql.engines.base import CountsForm
 from id3sql.engines.compose import Sql, sql
-from id3sql.learn.counter import Split
 from id3sql.sql.coding import Coding
-from id3sql.table.packing import LABEL, NODE, Groups, code_name, read_groups
+from id3sql.table.packing import LABEL, Groups, code_name, read_groups
 from id3sql.table.reader import Partition
 from id3sql.tree import Feature
 
@@ -30,6 +29,24 @@ class RowCoding:
         return {LABEL: self.target} | {code_name(at): each for at, each in enumerate(self.codings)}
 
 
+@dataclass(frozen=True, slots=True)
+class Wanted:
+    """The rows to count."""
+
+    nodes: range
+    route: Sql
+    """A row's node, or FINISHED if that is not among `nodes`."""
+    without_fold: int | None
+    rows: int
+    """About how many each holder has."""
+
+    def in_folds(self, fold: Sql | None) -> list[Sql]:
+        """Any condition that leaves a fold's rows out."""
+        if fold is None or self.without_fold is None:
+            return []
+        return [sql("{} <> {}", fold, self.without_fold)]
+
+
 class Holder(ABC):
     """Holds the rows of one partition."""
 
@@ -40,16 +57,8 @@ class Holder(ABC):
         self.coding = coding
 
     @abstractmethod
-    def restart(self, without_fold: int | None) -> None:
-        """Put all rows back at the root, but for one fold's."""
-
-    @abstractmethod
-    def move(self, splits: Sequence[Split]) -> None:
-        """As `Counter.move`."""
-
-    @abstractmethod
-    def count(self, keys: Sequence[Sql], nodes: range, rows: int) -> list[Groups]:
-        """Group the rows at these nodes, of which there are about `rows`, by each key."""
+    def count(self, wanted: Wanted, keys: Sequence[Sql]) -> list[Groups]:
+        """Group the wanted rows by each key, which is made of NODE and the coding's names."""
 
     def count_together(self, rows: Sql, keys: Sequence[Sql]) -> list[Groups]:
         """Group a SELECT's rows by each key, with as few scans as can be."""
@@ -65,9 +74,3 @@ class Holder(ABC):
             groups = read_groups(self.session.rows(query("rows")), keys)
         assert groups is not None
         return groups
-
-
-def at_nodes(nodes: range) -> Sql:
-    if len(nodes) == 1:
-        return sql("{} = {}", NODE, nodes.start)
-    return sql("{} BETWEEN {} AND {}", NODE, nodes.start, nodes.stop - 1)
