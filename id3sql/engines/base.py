@@ -65,6 +65,9 @@ class Dialect(Counting, Writing):
         """Arguments for `create_engine`."""
         return {}
 
+    def adapt(self, engine: Engine) -> None:
+        """Adjust an Engine that id3sql made itself."""
+
     def check_exists(self, url: URL) -> None:
         """Fail where connecting would create the database."""
 

@@ -43,6 +43,7 @@ class Database:
             url = _parse(target)
             self.dialect = _dialect(url)
             self.engine = _create_engine(url, self.dialect)
+            self.dialect.adapt(self.engine)
         else:
             engine = getattr(target, "sync_engine", target)
             if not isinstance(engine, Engine):

@@ -72,6 +72,8 @@ class Expressions(ABC):
         """A value as it must be written to compare exactly with a column of this kind."""
         if kind is Kind.TEXT:
             return self.text(value)
+        if type(value) is int and kind is Kind.INTEGER:
+            return Sql(value)
         if kind.is_temporal:
             is_midnight = to_seconds(value) % SECONDS_A_DAY == 0
             return self.moment(cast(date, coerce(value, kind if is_midnight else Kind.DATETIME)))
@@ -157,6 +159,10 @@ class Expressions(ABC):
         """Where a value stands among a few options, from 1; 0 if it is none of them or NULL."""
         arms = [sql("WHEN {} THEN {}", each, at) for at, each in enumerate(options, 1)]
         return sql("CASE {} {} ELSE 0 END", subject, join(arms, " "))
+
+    def null_marked(self, column: Column, values: Sequence[Value]) -> tuple[Sql, list[Sql]] | None:
+        """As `comparable`, with a first option that NULL equals, where that is the faster way."""
+        return None
 
     def walk(self, walk: Walk) -> Sql:
         """The result that each row reaches. Only for an engine with `max_case_branches`."""

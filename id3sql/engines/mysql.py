@@ -5,10 +5,14 @@ from __future__ import annotations
 import logging
 import math
 import re
+import ssl
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, ClassVar
+
+import pymysql
+from sqlalchemy import event
 
 from id3sql.engines.base import SCORES_MARK, Dialect, ErrorCode, TableName
 from id3sql.engines.compose import NULL, Sql, join, sql
@@ -18,7 +22,7 @@ from id3sql.tree import Kind, Value
 from id3sql.tree.values import to_seconds
 
 if TYPE_CHECKING:
-    from sqlalchemy import URL
+    from sqlalchemy import URL, Engine
 
     from id3sql.engines.session import Session
 
@@ -131,6 +135,12 @@ class MySQL(Dialect):
     def engine_options(self, url: URL) -> dict[str, Any]:
         return {"connect_args": {"charset": "utf8mb4"}}
 
+    def adapt(self, engine: Engine) -> None:
+        if engine.driver == "pymysql":
+            event.listen(
+                engine, "do_connect", lambda _, __, args, named: _Connection(*args, **named)
+            )
+
     def prepare(self, session: Session) -> None:
         for statement in SESSION_SETTINGS:
             session.run(statement)
@@ -215,7 +225,7 @@ class MySQL(Dialect):
         """Hex means the same under every sql_mode and in every client's character set."""
         if _PLAIN_TEXT.fullmatch(value):
             return super().text(value)
-        return sql("_utf8mb4 X'{}'", Sql(value.encode().hex()))
+        return sql("_utf8mb4 {}", _hex(value.encode()))
 
     def double(self, value: float) -> Sql:
         return super().double(max(-sys.float_info.max, min(value, sys.float_info.max)))
@@ -257,9 +267,17 @@ class MySQL(Dialect):
         return sql("(INTERVAL({}, {}) + 1)", subject, join(self.literal(e, kind) for e in edges))
 
     def position(self, subject: Sql, options: Sequence[Sql]) -> Sql:
-        if subject.endswith("AS BINARY)"):  # FIELD is faster, but is exact only for text
+        if options[0].startswith("X'"):  # FIELD is faster, but is exact only for bytes
             return sql("FIELD({}, {})", subject, join(options))
         return super().position(subject, options)
+
+    def null_marked(self, column: Column, values: Sequence[Value]) -> tuple[Sql, list[Sql]] | None:
+        """The mark is no UTF-8. Being binary, it also makes the column's value so, uncopied."""
+        if column.kind is not Kind.TEXT:
+            return None
+        options = [_hex(each) for each in (b"\xff", *(value.encode() for value in values))]
+        text = column.raw if column.exact == self.as_text(column.raw) else column.exact
+        return sql("IFNULL({}, {})", text, self.as_text(options[0])), options
 
     def prepare_counting(self, session: Session, query_memory: int) -> None:
         # Not strict, so that a filter means in INSERT ... SELECT what it means in SELECT.
@@ -361,6 +379,20 @@ class MySQL(Dialect):
             since = sql("NULLIF(UNIX_TIMESTAMP({}), 0)", raw)
             return sql("(TIMESTAMP '1970-01-01 00:00:00' + INTERVAL {} SECOND)", since)
         return sql("IF(YEAR({0}) > 0 AND MONTH({0}) > 0 AND DAY({0}) > 0, {0}, {1})", raw, NULL)
+
+
+def _hex(data: bytes) -> Sql:
+    return sql("X'{}'", Sql(data.hex()))
+
+
+class _Connection(pymysql.Connection):  # type: ignore[type-arg]
+    def _create_ssl_ctx(self, options: Any) -> Any:
+        """With no TLS option no certificate is checked, so don't spend 20 ms on loading them."""
+        if options:
+            return super()._create_ssl_ctx(options)  # type: ignore[misc]
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        return context
 
 
 def _decoded(text: str | bytes) -> str:

@@ -86,9 +86,8 @@ class SQLite(Dialect):
     ordered_join = Sql("CROSS JOIN")
     max_case_nesting = 7
     listing = Sql("group_concat(k || ',' || n)")
-    costs = Costs(
-        groups_per_query=100_000
-    )  # it groups by sorting, which costs the same for any number
+    # It groups by sorting, which costs about the same for any number of groups.
+    costs = Costs(groups_per_query=300_000, rows_per_group=2.5)
 
     def engine_options(self, url: URL) -> dict[str, Any]:
         if _path(url) is None and "uri" not in url.query:
@@ -253,6 +252,11 @@ class SQLite(Dialect):
         bounds = [self.literal(edge, column.kind) for edge in edges]
         search = bisect(column.raw, bounds, range(1, len(edges) + 2))
         return case([(_is_number(column.raw), search)], 0)
+
+    def prepare_counting(self, session: Session, query_memory: int) -> None:
+        if not session.database.has_one_connection:
+            # This also sizes the runs of a sort, which is fastest when they fit the CPU's cache.
+            session.run(Sql("PRAGMA cache_size = -500"))
 
     def create_work_table(
         self, name: Sql, columns: Sequence[Sql], key: Sequence[Sql] = (), *, fast: bool = False

@@ -23,7 +23,10 @@ def coding(dialect: Dialect, column: Column, feature: Feature) -> Coding:
     listed = list(range(1, feature.last_code))
     if feature.counts:  # a search in order ends soonest with the commonest values first
         listed.sort(key=lambda code: -feature.counts[code])
-    subject, options = dialect.comparable(column, [feature.values[code - 1] for code in listed])
+    values = [feature.values[code - 1] for code in listed]
+    if marked := dialect.null_marked(column, values):
+        return Coding(_position(dialect, *marked, 0), [feature.last_code, NULL_CODE, *listed])
+    subject, options = dialect.comparable(column, values)
     found = sql("{} + 1", _position(dialect, subject, options, 0)) if options else 1
     expression = case([(sql("{} IS NULL", column.fetched), 0)], found)
     return Coding(expression, [NULL_CODE, feature.last_code, *listed])

@@ -10,40 +10,40 @@ from id3sql.engines.compose import Sql, sql
 from id3sql.engines.schema import Column
 from id3sql.tree import Kind
 
-_PRIME = 2**31 - 1
+PRIME = 2**31 - 1
 _ABOVE_ANY_PRODUCT = 2**62  # keeps negative keys positive, as engines differ on their remainders
 
 
 def held_out(dialect: Dialect, key: Sequence[Column], share: float) -> Sql:
     """True for about this share of keys. A smaller share is a subset of a larger one."""
-    return sql("{} < {}", scatter(dialect, key), round(share * _PRIME))
+    return sql("{} < {}", scatter(dialect, key), round(share * PRIME))
 
 
 def fold(dialect: Dialect, key: Sequence[Column], folds: int) -> Sql:
     return sql("({} % {})", scatter(dialect, key), folds)
 
 
-def sampled(dialect: Dialect, key: Sequence[Column], share: float) -> Sql:
-    """True for this share of keys, spread evenly. Cheaper than `held_out`, and unrelated to it."""
-    return sql("{} < {}", _linear(_number(dialect, key), 1_327_217_885, 0), round(share * _PRIME))
+def in_runs(dialect: Dialect, key: Sequence[Column], length: int, stride: int) -> Sql:
+    """True for a run of so many integers in every `stride`, or that share of any other keys."""
+    return sql("ABS({}) % {} < {}", _number(dialect, key), stride, length)
 
 
 def scatter(dialect: Dialect, key: Sequence[Column]) -> Sql:
     """A number from 0 to 2^31 - 2 that follows no pattern in the keys."""
     number = _number(dialect, key)
     left, right = _linear(number, 950_706_376, 40_503), _linear(number, 742_938_285, 69_621)
-    return sql("({} * {} % {})", left, right, _PRIME)
+    return sql("({} * {} % {})", left, right, PRIME)
 
 
 def _linear(number: Sql, factor: int, offset: int) -> Sql:
-    return sql("(({} * {} + {}) % {})", number, factor, _ABOVE_ANY_PRODUCT + offset, _PRIME)
+    return sql("(({} * {} + {}) % {})", number, factor, _ABOVE_ANY_PRODUCT + offset, PRIME)
 
 
 def _number(dialect: Dialect, key: Sequence[Column]) -> Sql:
     """All of a key's columns as one 64-bit integer that is smaller than the prime."""
     number, *rest = (_column_number(dialect, column) for column in key)
     for following in rest:
-        number = sql("(({} * 1000003 + {}) % {})", number, following, _PRIME)
+        number = sql("(({} * 1000003 + {}) % {})", number, following, PRIME)
     return number
 
 
@@ -53,6 +53,6 @@ def _column_number(dialect: Dialect, column: Column) -> Sql:
     else:
         whole = dialect.whole_part(column.exact, column.kind)
         number = dialect.remainder(
-            dialect.seconds(column.exact) if column.kind.is_temporal else whole, _PRIME
+            dialect.seconds(column.exact) if column.kind.is_temporal else whole, PRIME
         )
     return sql("COALESCE({}, 0)", number)

@@ -5,18 +5,18 @@ determines. Categories are always those of all rows: the sample only saves scans
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from id3sql.engines.compose import Sql, any_of, sql
+from id3sql.engines.compose import TRUE, Sql, any_of, sql
 from id3sql.engines.session import Session
 from id3sql.errors import Id3sqlError
 from id3sql.learn import choose_edges
 from id3sql.sql.conditions import matches
-from id3sql.sql.hashing import sampled
 from id3sql.table.reader import Partition, Reader
+from id3sql.table.sampling import SAMPLE_ROWS, in_sample
 from id3sql.table.selection import Candidate, Selection
 from id3sql.tree import Condition, Feature, Kind
 from id3sql.tree.values import SECONDS_A_DAY, coerce, to_seconds
@@ -24,7 +24,6 @@ from id3sql.tree.values import SECONDS_A_DAY, coerce, to_seconds
 MAX_VALUES = 1000
 """The most categories that a column keeps, and the most classes."""
 MAX_VALUE_BYTES = 16_000
-SAMPLE_ROWS = 10_000
 
 _COLUMNS_A_QUERY = 16
 _SHORT_TEXT_BYTES = 100
@@ -86,12 +85,14 @@ class Survey:
         if not labelled:
             raise Id3sqlError(f"{target.name!r} is NULL in every row of {title}. Check --target.")
         self.rows_without_target = total - labelled
-        reader.narrow(sql("{} IS NOT NULL", target.fetched))
+        if self.rows_without_target:
+            reader.narrow(sql("{} IS NOT NULL", target.fetched))
         return {each.session: row[1] for each, row in zip(reader.partitions, found, strict=True)}
 
     def _survey_sample(self, candidates: Sequence[Candidate]) -> None:
-        key = self._reader.source.key
-        sample = [sampled(self._dialect, key, SAMPLE_ROWS / self.rows)] if self._is_large else []
+        def sample(partition: Partition) -> Sql:
+            return in_sample(partition, self.rows) if self._is_large else TRUE
+
         unsure: list[tuple[Candidate, Tally]] = []
         wholly: list[Candidate] = []
         for candidate, tally in zip(candidates, self._tallies(candidates, sample), strict=True):
@@ -129,7 +130,7 @@ class Survey:
             matches(self._dialect, each.column, self._features[each.name], unlisted)
             for each, _ in unsure
         )
-        found = self._tallies([each for each, _ in unsure], [rare], limit=5 * MAX_VALUES)
+        found = self._tallies([each for each, _ in unsure], lambda _: rare, limit=5 * MAX_VALUES)
         for (candidate, tally), more in zip(unsure, found, strict=True):
             if len(tally | more) <= MAX_VALUES and not _has_long_text(more):
                 self._set_values(candidate, tally | more)
@@ -137,9 +138,12 @@ class Survey:
                 self.correct([candidate.name])
 
     def _tallies(
-        self, candidates: Sequence[Candidate], conditions: Sequence[Sql], limit: int | None = None
+        self,
+        candidates: Sequence[Candidate],
+        among: Callable[[Partition], Sql],
+        limit: int | None = None,
     ) -> Iterator[Tally]:
-        """Each column's values, NULL aside, among the rows that meet the conditions."""
+        """Each column's values, NULL aside, among the rows that meet a condition."""
         dialect = self._dialect
         names = [sql("v{}", at) for at in range(len(candidates))]
         outputs = [
@@ -149,7 +153,7 @@ class Survey:
 
         def fetch(partition: Partition) -> Sequence[Any]:
             query = dialect.grouped_counts(
-                partition.source.select(outputs, *conditions), names, "text"
+                partition.source.select(outputs, among(partition)), names, "text"
             )
             return partition.session.rows(sql("{} LIMIT {}", query, limit) if limit else query)
 
