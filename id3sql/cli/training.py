@@ -118,7 +118,6 @@ def train(
         return
     name = name or _default_name(source)
     store = common.store()
-    table.count("1 = 0")  # a wrong table is reported before a store is made for it
     store.prepare(name)
     with progress_bar(common) as progress:
         tree = id3sql.train(table, target, progress=progress, **options)

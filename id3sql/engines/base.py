@@ -11,11 +11,14 @@ from id3sql.engines.compose import Sql
 from id3sql.engines.counting import Counting, CountsForm
 from id3sql.engines.schema import Schema
 from id3sql.engines.writing import SCORES_MARK, TableName, Writing
+from id3sql.errors import Id3sqlError
 from id3sql.tree import Kind
 
 if TYPE_CHECKING:
     from sqlalchemy import URL, Engine
 
+    from id3sql.engines.database import Database
+    from id3sql.engines.loading import Loader
     from id3sql.engines.session import Session
 
 __all__ = ["SCORES_MARK", "CountsForm", "Dialect", "ErrorCode", "TableName"]
@@ -68,6 +71,10 @@ class Dialect(Counting, Writing):
     def adapt(self, engine: Engine) -> None:
         """Adjust an Engine that id3sql made itself."""
 
+    def exists(self, url: URL) -> bool:
+        """False where connecting would create the database. An error where it could not."""
+        return True
+
     def check_exists(self, url: URL) -> None:
         """Fail where connecting would create the database."""
 
@@ -111,3 +118,7 @@ class Dialect(Counting, Writing):
     @abstractmethod
     def is_scores_table(self, session: Session, table: TableName) -> bool:
         """Whether `create_scores_table` made this table."""
+
+    def loader(self, database: Database) -> Loader:
+        """What imports a file."""
+        raise Id3sqlError(f"id3sql cannot import a file into {self.name}. Use the engine's tools.")

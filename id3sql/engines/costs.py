@@ -9,3 +9,5 @@ class Costs:
     """Columns are counted jointly while that makes no more groups than this."""
     rows_per_group: float = 6
     """Nor may there be more groups than one for so many rows, which cost about the same."""
+    rows_per_statement: int = 0
+    """A statement itself costs as much as a slower way of counting adds to so many rows."""

@@ -16,6 +16,7 @@ from sqlalchemy import event
 
 from id3sql.engines.base import SCORES_MARK, Dialect, ErrorCode, TableName
 from id3sql.engines.compose import NULL, Sql, join, sql
+from id3sql.engines.costs import Costs
 from id3sql.engines.schema import Column, Schema
 from id3sql.errors import DatabaseError, UsageError
 from id3sql.tree import Kind, Value
@@ -24,6 +25,8 @@ from id3sql.tree.values import to_seconds
 if TYPE_CHECKING:
     from sqlalchemy import URL, Engine
 
+    from id3sql.engines.database import Database
+    from id3sql.engines.loading import Loader
     from id3sql.engines.session import Session
 
 _KINDS = {
@@ -126,6 +129,7 @@ class MySQL(Dialect):
     now = Sql("UTC_TIMESTAMP()")
     ordered_join = Sql("STRAIGHT_JOIN")
     uses_server_memory = True
+    costs = Costs(rows_per_statement=1500)
     listing = Sql("GROUP_CONCAT(k, ',', n)")
     shared_rows_hint = Sql("/*+ NO_MERGE(id3sql_rows) */ ")
     rereads_work_table = False
@@ -341,6 +345,11 @@ class MySQL(Dialect):
             self._same_key(key),
         )
 
+    def loader(self, database: Database) -> Loader:
+        from id3sql.engines.mysql_loading import MySQLLoader
+
+        return MySQLLoader(database)
+
     def _column(
         self, name: str, declared: str, collation: str | None, kind: Kind | None = None
     ) -> Column:
@@ -389,7 +398,7 @@ class _Connection(pymysql.Connection):  # type: ignore[type-arg]
     def _create_ssl_ctx(self, options: Any) -> Any:
         """With no TLS option no certificate is checked, so don't spend 20 ms on loading them."""
         if options:
-            return super()._create_ssl_ctx(options)  # type: ignore[misc]
+            return super()._create_ssl_ctx(options)
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
         return context

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import hashlib
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from id3sql.engines.base import SCORES_MARK, Dialect, ErrorCode, TableName
 from id3sql.engines.compose import Sql, case, join, sql
+from id3sql.engines.loading import Batch, Loader, NewTable, stage_name
 from id3sql.engines.schema import Column, Schema
 from id3sql.errors import Id3sqlError, UsageError
 from id3sql.tree import Kind, Value
@@ -17,6 +18,7 @@ from id3sql.tree import Kind, Value
 if TYPE_CHECKING:
     from sqlalchemy import URL
 
+    from id3sql.engines.database import Database
     from id3sql.engines.session import Session
 
 _KINDS = {
@@ -97,7 +99,6 @@ class PostgreSQL(Dialect):
     codes_into_work_table = False
     listing = Sql("STRING_AGG(k::text || ',' || n::text, ',')")
     grouping_memory = 32 * 2**20
-    work_table_grant = "TEMPORARY"
 
     def engine_options(self, url: URL) -> dict[str, Any]:
         if not url.get_driver_name().startswith("psycopg") or url.get_driver_name() == "psycopg2":
@@ -277,9 +278,6 @@ class PostgreSQL(Dialect):
         session.run(sql("SET work_mem = {}", kilobytes))
         session.run(Sql("SET enable_sort = off"))
 
-    def integer_type(self, largest: int) -> tuple[Sql, int]:
-        return Sql("BIGINT"), 8
-
     def drop_work_table(self, name: Sql) -> Sql:
         return sql("DROP TABLE IF EXISTS pg_temp.{}", name)
 
@@ -293,6 +291,9 @@ class PostgreSQL(Dialect):
             sql("INSERT INTO {} {}", name, rows),
             sql("ALTER TABLE {} ADD PRIMARY KEY ({})", name, join(key)),  # faster after the rows
         ]
+
+    def loader(self, database: Database) -> Loader:
+        return _Loader(database)
 
     def _table_id(self, table: TableName) -> Sql:
         return sql("to_regclass({})", self.text(self.quote(*table)))
@@ -323,6 +324,28 @@ class PostgreSQL(Dialect):
         key_type = Sql(f"{declared} COLLATE {collation}" if collation else declared)
         column = Column if is_utf8 else _RecodedColumn
         return column(name, kind, declared, raw, fetched, exact, key_type, is_binary)
+
+
+class _Loader(Loader):
+    def load(self, table: NewTable, batches: Iterable[Batch]) -> None:
+        """Under another name at first, so that the old table's readers wait only at the end."""
+        quote, name = self.dialect.quote, self.dialect.quote(*table.name)
+        with self.database.session() as session, session.transaction():
+            schema = table.name[:-1]
+            if table.replaces:
+                place = sql(
+                    "SELECT nspname FROM pg_namespace JOIN pg_class"
+                    " ON relnamespace = pg_namespace.oid WHERE pg_class.oid = {}::regclass",
+                    self.dialect.text(name),
+                )
+                schema = (session.value(place),)
+            stage = quote(*schema, stage_name(table.name))
+            session.run(sql("CREATE TABLE {} ({})", stage, self._columns(table)))
+            self._insert(session, stage, batches)
+            if table.replaces:
+                session.run(sql("DROP TABLE {}", name))
+            session.run(sql("ALTER TABLE {} RENAME TO {}", stage, quote(table.name[-1])))
+            session.run(sql("ALTER TABLE {} ADD {}", name, self._key(table)))
 
 
 def _utf8(text: Sql) -> Sql:

@@ -27,6 +27,8 @@ from id3sql.tree import Kind, Value
 if TYPE_CHECKING:
     from sqlalchemy import URL, Connection, Engine
 
+    from id3sql.engines.database import Database
+    from id3sql.engines.loading import Loader
     from id3sql.engines.session import Session
 
 # Declared types are free text. The first pattern that matches says what one means.
@@ -90,12 +92,18 @@ class SQLite(Dialect):
     costs = Costs(groups_per_query=300_000, rows_per_group=2.5)
 
     def engine_options(self, url: URL) -> dict[str, Any]:
-        if _path(url) is None and "uri" not in url.query:
+        if database_path(url) is None and "uri" not in url.query:
             return {"poolclass": StaticPool}
         return {"connect_args": {"check_same_thread": False, "timeout": 30}}
 
+    def exists(self, url: URL) -> bool:
+        path = database_path(url)
+        if path is not None and not path.parent.is_dir():
+            raise DatabaseError(f"There is no folder {path.parent} for the SQLite file. Create it.")
+        return path is None or path.exists()
+
     def check_exists(self, url: URL) -> None:
-        if (path := _path(url)) is not None and not path.exists():
+        if (path := database_path(url)) is not None and not path.exists():
             hint = did_you_mean(path.name, [each.name for each in path.parent.glob("*")])
             mend = hint if hint.endswith("?") else "An absolute path follows four slashes."
             raise DatabaseError(f"There is no SQLite file at {path}. {mend}", "SQLITE_CANTOPEN")
@@ -277,6 +285,11 @@ class SQLite(Dialect):
             sql("INSERT INTO {} {}", name, rows),
         ]
 
+    def loader(self, database: Database) -> Loader:
+        from id3sql.engines.sqlite_loading import SQLiteLoader
+
+        return SQLiteLoader(database)
+
     def _column(self, session: Session, source: Sql, name: str, declared: str) -> Column:
         raw = fetched = exact = self.quote(name)
         kind = next((kind for words, kind in _DECLARED_KINDS if re.search(words, declared)), None)
@@ -341,7 +354,7 @@ def _read_moment(raw: Sql, kind: Kind) -> Sql:
     return case([(is_date, sql("{}({}, '+0 days')", function, whole))])
 
 
-def _path(url: URL) -> Path | None:
+def database_path(url: URL) -> Path | None:
     """The database's file; None if it is in memory."""
     name = url.database or ":memory:"
     if "uri" in url.query:

@@ -5,6 +5,7 @@ from importlib.resources import files
 
 from sqlalchemy import column, select, table
 
+from id3sql.engines.compose import Sql
 from id3sql.engines.session import Session
 from id3sql.errors import DatabaseError, Id3sqlError
 
@@ -52,10 +53,22 @@ def upgrade(session: Session) -> None:
             with ALEMBIC_IN_USE, session.transaction():
                 session.call(run_revisions)
         except DatabaseError as error:
-            doing, since = ("upgrade", f" --from {revision}") if revision else ("create", "")
-            raise DatabaseError(
-                f"Cannot {doing} the store in {session.database.address}: {error} Models can go"
-                f" to another --store, or a DBA can run what `id3sql db upgrade --sql{since}`"
-                " prints.",
-                error.code,
-            ) from None
+            raise _refusal(session, revision, error) from None
+
+
+def check_can_create(session: Session) -> None:
+    """Ask for a table that cannot be made: a database checks the grant before the columns."""
+    try:
+        session.run(Sql("CREATE TABLE id3sql_probe (twice INTEGER PRIMARY KEY, twice INTEGER)"))
+    except DatabaseError as error:
+        if "twice" not in str(error):
+            raise _refusal(session, None, error) from None
+
+
+def _refusal(session: Session, revision: str | None, error: DatabaseError) -> DatabaseError:
+    doing, since = ("upgrade", f" --from {revision}") if revision else ("create", "")
+    return DatabaseError(
+        f"Cannot {doing} the store in {session.database.address}: {error} Models can go"
+        f" to another --store, or a DBA can run what `id3sql db upgrade --sql{since}` prints.",
+        error.code,
+    )

@@ -43,10 +43,16 @@ class Store:
         return f"Store({self.database.address!r})"
 
     def prepare(self, name: str) -> None:
-        """Fail now, and not after training, if a model of this name could not be saved."""
+        """Fail now, and not after training, if a model could not be saved. It creates nothing."""
         check_name(name)
-        with self.session(create=True) as session:
-            session.run(update(models).where(false()).values(last_version=0))
+        if not self.database.dialect.exists(self.database.engine.url):
+            return
+        with self.database.session() as session:
+            if revisions.current_revision(session) is None:
+                revisions.check_can_create(session)
+            else:
+                _bring_up_to_date(session, create=False)
+                session.run(update(models).where(false()).values(last_version=0))
 
     def save(self, name: str, tree: Tree) -> int:
         """Add a version, and give its number. A model's first goes live; later ones wait."""

@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Sequence
 from functools import partial
 
+import numpy as np
+
 from id3sql.engines.base import Dialect
-from id3sql.engines.compose import Sql, all_of, join, sql
+from id3sql.engines.compose import Sql, all_of, bisect, join, sql
 from id3sql.engines.schema import Column
 from id3sql.errors import DatabaseError
 from id3sql.learn.counter import FINISHED, ROOT, Split
@@ -81,24 +83,36 @@ class CodedRows(Holder):
             self.session.tidy(self.dialect.drop_work_table(name))
 
     def count(self, wanted: Wanted, keys: Sequence[Sql]) -> list[Groups]:
-        relation = sql("{} WHERE {}", _CODED, all_of(wanted.in_folds(_FOLD)))
-        if wanted.nodes.start == ROOT:
-            if not self.dialect.has_grouping_sets:
-                return self._count_each(relation, keys)
-        routed = sql(
-            "SELECT {} AS {}, {} FROM {}", wanted.route, NODE, join(self.coding.named), relation
+        rows = sql(
+            "SELECT {} AS {}, {} FROM {} WHERE {}",
+            wanted.route,
+            NODE,
+            join(self.coding.named),
+            _CODED,
+            all_of(wanted.in_folds(_FOLD)),
         )
-        relation = sql(
-            "({}) AS routed WHERE {} > {}", self.dialect.computed_once(routed), NODE, FINISHED
-        )
-        if len(keys) == 1:
+        relation = sql("({}) AS routed WHERE {} > {}", rows, NODE, FINISHED)
+        if wanted.rows < self.dialect.costs.rows_per_statement:
+            return self._count_at_once(relation, keys)
+        if wanted.nodes.start == ROOT or len(keys) == 1:
             return self._count_each(relation, keys)
         if self.dialect.rereads_work_table:
-            codes = join(
-                sql("{} AS {}", self.dialect.widened(n), n) for n in (NODE, *self.coding.named)
-            )
-            return self.count_together(sql("SELECT {} FROM {}", codes, relation), keys)
+            return self.count_together(sql("SELECT * FROM {}", relation), keys)
         return self._count_each(_BATCH if self._fill_batch(relation, wanted) else relation, keys)
+
+    def _count_at_once(self, relation: Sql, keys: Sequence[Sql]) -> list[Groups]:
+        """Pair each of a few rows with every key, which saves a statement for each."""
+        tags = join((sql("SELECT {} AS tag", at) for at in range(len(keys))), " UNION ALL ")
+        paired = sql(
+            "(SELECT * FROM {}) AS wanted {} ({}) AS tags",
+            relation,
+            self.dialect.ordered_join,
+            tags,
+        )
+        key = sql("{} * {} + tag", bisect(Sql("tag"), range(1, len(keys)), keys), len(keys))
+        ((packed, amounts),) = self._count_each(paired, [key])
+        values, tag = np.divmod(packed, len(keys))
+        return [(values[tag == at], amounts[tag == at]) for at in range(len(keys))]
 
     def _count_each(self, relation: Sql, keys: Sequence[Sql]) -> list[Groups]:
         queries = (partial(self.dialect.counts_by, relation, key, 0) for key in keys)

@@ -6,7 +6,7 @@ from sqlalchemy import inspect
 
 from id3sql.engines.base import TableName
 from id3sql.engines.database import Database
-from id3sql.engines.loading import Batch, NewTable, loader_for
+from id3sql.engines.loading import Batch, NewTable
 from id3sql.engines.session import Session
 from id3sql.errors import RefusedError, UsageError
 from id3sql.files import TypedFile
@@ -21,10 +21,10 @@ class ImportTarget:
             raise UsageError("Names that start with id3sql_ are taken. Give another --table.")
         if not name.strip() or "\0" in name or is_query(name):
             raise UsageError(f"{name!r} cannot be a table's name. Give another --table.")
-        self._loader = loader_for(database)
+        self._loader = database.dialect.loader(database)
         self._name: TableName = (name,)
         self.exists = False
-        if not self._loader.database_exists():
+        if not database.dialect.exists(database.engine.url):
             return
         with database.session() as session:
             self._name, found = find_table(session, name)

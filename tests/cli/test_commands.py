@@ -116,7 +116,7 @@ def test_a_read_only_source_trains_into_a_store_elsewhere(db, cli, tmp_path):
         (("train", "mysql://app:s3cret@host/shop", "--target", "y"), 1, "app:***@host"),
         ((*TRAIN, "mysql://app:s3cret@host/shop"), 2, "app:***@host"),
         ((*TRAIN, "--db", "shop.db"), 2, "not a database URL"),
-        (("show", "customers"), 1, "train"),
+        (("show", "customers"), 1, "Train one"),
     ],
 )
 def test_a_mistake_gets_one_message_and_leaves_nothing(db, cli, args, exit_code, message):
