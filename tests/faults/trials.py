@@ -177,21 +177,23 @@ class Trials:
         wrong, done = [], threading.Event()
         store, had_models = self._shop.store, len(sound_trees) > 1
 
-        def look():
-            if self._scores() not in sound_scores:
-                wrong.append("partial scores")
-            if had_models or store.versions():
-                trees = map(store.load, ("churn", "churn@latest"))
-                wrong.extend("a partial model" for tree in trees if tree not in sound_trees)
+        # The test's own connection may raise the driver's errors, but id3sql only its own.
+        plain_errors = sa.exc.DBAPIError, self._db.engine.dialect.loaded_dbapi.Error
+
+        def look(may_fail):
+            with suppress(*plain_errors if may_fail else ()):
+                if self._scores() not in sound_scores:
+                    wrong.append("partial scores")
+            with suppress(*[id3sql.DatabaseError] if may_fail else ()):
+                if had_models or store.versions():
+                    trees = map(store.load, ("churn", "churn@latest"))
+                    wrong.extend("a partial model" for tree in trees if tree not in sound_trees)
 
         def watch():
-            outage = (id3sql.DatabaseError, sa.exc.DBAPIError) if may_fail else ()
             try:
-                while not done.is_set():
-                    with suppress(*outage):
-                        look()
-                    done.wait(0.002)
-                look()
+                while not done.wait(0.002):
+                    look(may_fail)
+                look(may_fail=False)
             except Exception as error:
                 wrong.append(error)
 
