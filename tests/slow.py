@@ -12,7 +12,10 @@ def running_slow_queries(db):
     if db.name == "sqlite":
         return 0
     if db.name == "postgresql":
-        running = "SELECT query FROM pg_stat_activity WHERE state = 'active' AND datname = current_database()"
+        running = (
+            "SELECT query FROM pg_stat_activity"
+            " WHERE state = 'active' AND datname = current_database()"
+        )
     else:
         running = "SELECT info FROM information_schema.processlist WHERE db = DATABASE()"
     return sum("COUNT(*)" in (text or "") and "AS slow" in text for (text,) in db.rows(running))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar, Literal
 
-from id3sql.engines.compose import Sql, case, join, sql
+from id3sql.engines.compose import Sql, bisect, case, join, sql
 from id3sql.engines.costs import Costs
 from id3sql.engines.expressions import Expressions
 
@@ -48,6 +48,18 @@ class Counting(Expressions):
         shared = Sql("id3sql_rows")
         arms = [self.counts_by(shared, key, tag, form) for tag, key in enumerate(keys)]
         return sql("WITH {} AS ({}) {}", shared, rows, join(arms, " UNION ALL "))
+
+    def paired_counts(self, rows: Sql, keys: Sequence[Sql], form: CountsForm) -> Sql:
+        """`grouped_counts` of integers by pairing each row with every key: for a few rows only."""
+        tags = range(len(keys))
+        counts = sql(
+            "SELECT tag, {} AS k, COUNT(*) AS n FROM ({}) AS wanted {} ({}) AS tags GROUP BY 1, 2",
+            bisect(Sql("tag"), tags[1:], keys),
+            rows,
+            self.ordered_join,
+            join((sql("SELECT {} AS tag", tag) for tag in tags), " UNION ALL "),
+        )
+        return self._in_form(counts, form)
 
     def counts_by(self, relation: Sql, key: Sql, tag: int, form: CountsForm) -> Sql:
         """One key's part of `grouped_counts`, from a table and any WHERE clause."""
@@ -100,7 +112,3 @@ class Counting(Expressions):
 
     def prepare_counting(self, session: Session, query_memory: int) -> None:
         """Set up a connection that will count, with this many bytes for a query's own tables."""
-
-    def integer_type(self, largest: int) -> tuple[Sql, int]:
-        """The smallest column type for 0 up to this number, and its size in bytes."""
-        return (Sql("INTEGER"), 4) if largest < 2**31 else (Sql("BIGINT"), 8)

@@ -42,6 +42,8 @@ class Expressions(ABC):
     """Whether booleans are not integers, and arithmetic keeps to its operands' sizes."""
     now: ClassVar[Sql]
     """The current time in UTC."""
+    ordered_join: ClassVar[Sql] = Sql("JOIN")
+    """An inner join that reads its left table first and in order, where that can be asked for."""
     max_case_nesting: ClassVar[int] = 100
     max_case_branches: ClassVar[int | None] = None
     """The most branches of a tree that one expression compiles. Larger trees take `walk`."""

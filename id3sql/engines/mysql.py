@@ -294,11 +294,6 @@ class MySQL(Dialect):
         )
         session.run(settings)
 
-    def integer_type(self, largest: int) -> tuple[Sql, int]:
-        sizes = {1: "TINYINT", 2: "SMALLINT", 3: "MEDIUMINT", 4: "INT", 8: "BIGINT"}
-        size = next(size for size in sizes if largest < 256**size)
-        return sql("{} UNSIGNED", Sql(sizes[size])), size
-
     def create_work_table(
         self, name: Sql, columns: Sequence[Sql], key: Sequence[Sql] = (), *, fast: bool = False
     ) -> Sql:
@@ -394,11 +389,11 @@ def _hex(data: bytes) -> Sql:
     return sql("X'{}'", Sql(data.hex()))
 
 
-class _Connection(pymysql.Connection):  # type: ignore[type-arg]
+class _Connection(pymysql.Connection):
     def _create_ssl_ctx(self, options: Any) -> Any:
         """With no TLS option no certificate is checked, so don't spend 20 ms on loading them."""
         if options:
-            return super()._create_ssl_ctx(options)
+            return super()._create_ssl_ctx(options)  # type: ignore[misc]
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
         return context

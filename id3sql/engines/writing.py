@@ -25,8 +25,6 @@ class Writing(Expressions):
     has_transactions: ClassVar[bool] = True
     """Whether several writes can commit as one. If not, scores are published by one MERGE."""
     enforces_keys: ClassVar[bool] = True
-    ordered_join: ClassVar[Sql] = Sql("JOIN")
-    """An inner join that keeps the order of the left table's rows, where that can be asked for."""
 
     def check_can_publish(self, session: Session, table: TableName) -> None:
         """Refuse a place where readers could see half of a write."""

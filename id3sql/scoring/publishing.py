@@ -13,7 +13,7 @@ from id3sql.scoring.steps import Atomic, Attempt, Check, CheckFailedError, If, R
 from id3sql.scoring.tally import TALLY_TABLE, Tally, Tallying
 from id3sql.scoring.work_tables import work_tables
 from id3sql.sql.export import answer_columns
-from id3sql.table.counter import DEFAULT_SERVER_MEMORY
+from id3sql.table.paths import DEFAULT_SERVER_MEMORY
 from id3sql.table.reader import Reader
 from id3sql.table.source import Source
 from id3sql.table.stops import unmatched_error

@@ -8,7 +8,7 @@ from id3sql.engines.schema import Column
 from id3sql.sql.conditions import matches, matches_none
 from id3sql.sql.forks import Fork, Step, nesting_of
 from id3sql.sql.walking import as_walk
-from id3sql.tree import Key, Place, Tree
+from id3sql.tree import Condition, Feature, Key, Place, Tree
 
 __all__ = ["Fork", "Step", "fits_a_case", "route", "tree_route", "tree_steps"]
 
@@ -38,17 +38,36 @@ def tree_steps(tree: Tree, result: Callable[[Place], Part]) -> Step:
     return step(tree.places[0])
 
 
-def route(dialect: Dialect, columns: Mapping[str, Column], start: Step, *, among: int = 1) -> Sql:
-    if isinstance(start, Fork) and not fits_a_case(dialect, start.size * among):
+def route(
+    dialect: Dialect,
+    columns: Mapping[str, Column],
+    start: Step,
+    *,
+    among: int = 1,
+    rendered: dict[int, Sql] | None = None,
+) -> Sql:
+    """`rendered` keeps each condition's SQL, by its id, for a caller who keeps the conditions."""
+    if (
+        isinstance(start, Fork)
+        and dialect.max_case_branches
+        and not fits_a_case(dialect, start.size * among)
+    ):
         return dialect.walk(as_walk(dialect, columns, start))
-    return _as_case(dialect, columns, start)
+    return _as_case(dialect, columns, start, {} if rendered is None else rendered)
 
 
 def fits_a_case(dialect: Dialect, branches: int) -> bool:
     return dialect.max_case_branches is None or branches <= dialect.max_case_branches
 
 
-def _as_case(dialect: Dialect, columns: Mapping[str, Column], start: Step) -> Sql:
+def _as_case(
+    dialect: Dialect, columns: Mapping[str, Column], start: Step, rendered: dict[int, Sql]
+) -> Sql:
+    def test(feature: Feature, condition: Condition) -> Sql:
+        if id(condition) not in rendered:
+            rendered[id(condition)] = matches(dialect, columns[feature.name], feature, condition)
+        return rendered[id(condition)]
+
     def flatten(step: Step, room: int) -> tuple[list[tuple[Sql, Part]], Part]:
         """The arms and the ELSE of a CASE, which with those inside it nests `room` deep at most."""
         arms: list[tuple[Sql, Part]] = []
@@ -57,7 +76,7 @@ def _as_case(dialect: Dialect, columns: Mapping[str, Column], start: Step) -> Sq
             carried = max(reversed(step.branches), key=lambda branch: nesting_of(branch[1]))
             for branch in step.branches:
                 if branch is not carried:
-                    arms += guarded(matches(dialect, column, feature, branch[0]), branch[1], room)
+                    arms += guarded(test(feature, branch[0]), branch[1], room)
             if step.otherwise is not None:
                 # Ranges usually leave no gap, and a set is quickest to rule out by itself.
                 rest = [carried] if feature.is_categorical else step.branches
@@ -72,6 +91,6 @@ def _as_case(dialect: Dialect, columns: Mapping[str, Column], start: Step) -> Sq
             return [(guard, case(*flatten(step, room - 1)))]
         # No room to nest: repeat the guard on each arm instead.
         arms, otherwise = flatten(step, room)
-        return [*((all_of([guard, test]), result) for test, result in arms), (guard, otherwise)]
+        return [*((all_of([guard, each]), result) for each, result in arms), (guard, otherwise)]
 
     return case(*flatten(start, dialect.max_case_nesting))

@@ -6,22 +6,24 @@ from functools import partial
 
 from id3sql.engines.compose import Sql, join, sql
 from id3sql.errors import Id3sqlError
-from id3sql.learn.counter import FINISHED, Split
-from id3sql.table.holders import KEYS_A_STATEMENT, Holder, RowCoding, Wanted
-from id3sql.table.packing import NODE, Groups, joined
+from id3sql.learn.counter import Split
+from id3sql.table.holders import KEYS_A_STATEMENT, Holder, Wanted
+from id3sql.table.packing import NODE
 from id3sql.table.reader import Partition
-from id3sql.table.routes import Routes, Test
+from id3sql.table.routes import Routes, Test, conditions_of
 from id3sql.table.source import Source
+from id3sql.table.unpacking import Groups, joined
+from id3sql.tree import Feature
 
 _ROUTED = Sql("id3sql_node")
 _BYTES_A_CODE = 9  # in the table that the server makes for a query's shared rows
 _FEWEST_ROWS_A_SCAN = 50_000
 
 
-def source_routes(source: Source, coding: RowCoding) -> Routes:
+def source_routes(source: Source, features: Sequence[Feature]) -> Routes:
     def test_of(split: Split) -> Test:
-        feature = coding.features[split.feature]
-        return feature, [feature.condition(branch.codes) for branch in split.branches]
+        feature = features[split.feature]
+        return feature, conditions_of(feature, split)
 
     return Routes(source.dialect, source.columns, test_of)
 
@@ -29,9 +31,11 @@ def source_routes(source: Source, coding: RowCoding) -> Routes:
 class DirectRows(Holder):
     """Every level must see the same rows: by its session's snapshot, or else by a check."""
 
-    def __init__(self, partition: Partition, coding: RowCoding, memory: int) -> None:
-        super().__init__(partition, coding)
-        row_bytes = _BYTES_A_CODE * (len(coding.codings) + 2)
+    def __init__(
+        self, partition: Partition, columns: dict[Sql, Sql], fold: Sql | None, memory: int
+    ) -> None:
+        super().__init__(partition, columns, fold)
+        row_bytes = _BYTES_A_CODE * (len(columns) + 1)
         self._rows_a_scan = max(memory // row_bytes, _FEWEST_ROWS_A_SCAN)
         self._fingerprints: dict[int | None, list[list[int]]] = {}
 
@@ -39,28 +43,27 @@ class DirectRows(Holder):
         if not self.dialect.has_snapshots:
             return self._count_unchanged(wanted, keys)
         scans = -(-wanted.rows // self._rows_a_scan) if self.dialect.uses_server_memory else 1
-        totals: list[list[Groups]] = [[] for _ in keys]
+        totals: list[Groups] = []
         for piece, _ in self.partition.pieces(scans):
-            counted = self.count_together(self._coded(piece, wanted), keys)
-            for total, groups in zip(totals, counted, strict=True):
-                total[:] = [joined([*total, groups])]
-        return [total[0] for total in totals]
+            query = partial(self.dialect.grouped_counts, self._coded(piece, wanted))
+            counted = self.fetch_all(query, keys)
+            totals = list(map(joined, zip(totals, counted, strict=True))) if totals else counted
+        return totals
 
     def _coded(self, source: Source, wanted: Wanted) -> Sql:
         """The codes of the wanted rows. Other rows are dropped before they are coded."""
         outputs = [sql("{} AS {}", wanted.route, _ROUTED)]
         outputs += [each.raw for each in source.columns.values()]
         coded = sql(
-            "SELECT {} FROM ({}) AS routed WHERE {} > {}",
+            "SELECT {} FROM ({}) AS routed WHERE {} > 0",
             join(self._codes(_ROUTED)),
-            self.dialect.computed_once(source.select(outputs, *wanted.in_folds(self.coding.fold))),
+            self.dialect.computed_once(source.select(outputs, *wanted.in_folds(self.fold))),
             _ROUTED,
-            FINISHED,
         )
         return self.dialect.computed_once(coded)
 
     def _codes(self, node: Sql) -> list[Sql]:
-        codes = {NODE: node} | {name: each.expression for name, each in self.coding.named.items()}
+        codes = {NODE: node} | self.columns
         return [sql("{} AS {}", self.dialect.widened(code), name) for name, code in codes.items()]
 
     def _count_unchanged(self, wanted: Wanted, keys: Sequence[Sql]) -> list[Groups]:
@@ -69,14 +72,9 @@ class DirectRows(Holder):
         Totals alone would not do, because a node's counts may come from its parent's by
         subtraction, and a row can change without changing any total.
         """
-        rows = self.partition.source.select(
-            self._codes(wanted.route), *wanted.in_folds(self.coding.fold)
-        )
-        is_wanted = sql("{} > {}", NODE, FINISHED)
-        weights = random.Random(0)
-        content = join(
-            (sql("{} * {}", name, weights.getrandbits(40)) for name in self.coding.named), " + "
-        )
+        rows = self.partition.source.select(self._codes(wanted.route), *wanted.in_folds(self.fold))
+        weights, is_wanted = random.Random(0), sql("{} > 0", NODE)
+        content = join((sql("{} * {}", c, weights.getrandbits(40)) for c in self.columns), " + ")
         groups: list[Groups] = []
         for first in range(0, len(keys), KEYS_A_STATEMENT):
             some = keys[first : first + KEYS_A_STATEMENT]

@@ -1,4 +1,4 @@
-"""What the two counting paths share: a connection's rows, each at a node."""
+"""What the two counting paths share: each holds one connection's rows, and groups them."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -7,38 +7,24 @@ from functools import partial
 
 from id3sql.engines.base import CountsForm
 from id3sql.engines.compose import Sql, sql
-from id3sql.sql.coding import Coding
-from id3sql.table.packing import LABEL, Groups, code_name, read_groups
 from id3sql.table.reader import Partition
-from id3sql.tree import Feature
+from id3sql.table.unpacking import Groups, read_groups
 
 KEYS_A_STATEMENT = 100
-
-
-@dataclass(frozen=True, slots=True)
-class RowCoding:
-    """How a source row becomes small integers."""
-
-    features: Sequence[Feature]
-    codings: Sequence[Coding]
-    target: Coding
-    fold: Sql | None
-
-    @property
-    def named(self) -> dict[Sql, Coding]:
-        return {LABEL: self.target} | {code_name(at): each for at, each in enumerate(self.codings)}
 
 
 @dataclass(frozen=True, slots=True)
 class Wanted:
     """The rows to count."""
 
-    nodes: range
     route: Sql
-    """A row's node, or FINISHED if that is not among `nodes`."""
+    """A row's NODE, or 0 if it is not wanted."""
+    is_root: bool
     without_fold: int | None
     rows: int
     """About how many each holder has."""
+    still_open: Sql | None = None
+    """Given now and then: 0 for the rows that will never be wanted again."""
 
     def in_folds(self, fold: Sql | None) -> list[Sql]:
         """Any condition that leaves a fold's rows out."""
@@ -48,24 +34,25 @@ class Wanted:
 
 
 class Holder(ABC):
-    """Holds the rows of one partition."""
-
-    def __init__(self, partition: Partition, coding: RowCoding) -> None:
+    def __init__(self, partition: Partition, columns: dict[Sql, Sql], fold: Sql | None) -> None:
         self.session = partition.session
         self.dialect = partition.session.dialect
         self.partition = partition
-        self.coding = coding
+        self.columns = columns
+        self.fold = fold
 
     @abstractmethod
     def count(self, wanted: Wanted, keys: Sequence[Sql]) -> list[Groups]:
-        """Group the wanted rows by each key, which is made of NODE and the coding's names."""
+        """Group the wanted rows by each key, which is made of NODE and the `columns`."""
 
-    def count_together(self, rows: Sql, keys: Sequence[Sql]) -> list[Groups]:
-        """Group a SELECT's rows by each key, with as few scans as can be."""
+    def fetch_all(
+        self, query: Callable[[Sequence[Sql], CountsForm], Sql], keys: Sequence[Sql]
+    ) -> list[Groups]:
+        """From a query that counts by several keys, with as few statements as can be."""
         groups: list[Groups] = []
         for first in range(0, len(keys), KEYS_A_STATEMENT):
             some = keys[first : first + KEYS_A_STATEMENT]
-            groups += self.fetch(partial(self.dialect.grouped_counts, rows, some), len(some))
+            groups += self.fetch(partial(query, some), len(some))
         return groups
 
     def fetch(self, query: Callable[[CountsForm], Sql], keys: int) -> list[Groups]:

@@ -1,150 +1,159 @@
-"""Packing a node, a few columns' codes and the class into one integer to group by, and back."""
+"""Packing a node, a few columns' codes and the class into one integer to group by."""
 
-from collections.abc import Iterable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
-import numpy as np
-
-from id3sql.engines.compose import Sql, sql
-from id3sql.learn.counter import Counts, Integers, Layout
+from id3sql.engines.compose import Sql, join, sql
 from id3sql.sql.coding import Coding
 
 NODE = Sql("node")
-LABEL = Sql("label")
+"""A row's place among the nodes that are being counted, from 1."""
 
-Groups = tuple[Integers, Integers]
-"""Packed keys, and the rows with each."""
+_WORD_BITS = 62
 
 
-def code_name(feature: int) -> Sql:
-    return sql("c{}", feature)
+class Digit(NamedTuple):
+    """One number inside a packed integer: packed // unit % radix."""
+
+    unit: int
+    radix: int
+
+    @property
+    def mask(self) -> int:
+        """Its bits, where unit and radix are powers of two."""
+        return self.unit * (self.radix - 1)
 
 
 @dataclass(frozen=True, slots=True)
 class Bundle:
-    """Features that one query counts jointly; their own counts are its margins."""
+    """Features that one query counts jointly. Their own counts are its margins."""
 
-    features: tuple[int, ...]
-    groups: int
-    """The most groups that it can make at one node."""
+    key: Sql
+    label: Digit
+    features: dict[int, Digit]
+    node: Digit | None
+    """None where only one node is counted."""
 
 
-class Packing:
-    def __init__(self, layout: Layout, codings: Sequence[Coding], target: Coding) -> None:
-        self.layout = layout
-        self._widths = [len(each.codes) for each in codings]
-        self._labels = len(target.codes)
-        self._cells = [
-            np.asarray(each.codes, dtype=np.int64) + offset
-            for each, offset in zip(codings, layout.offsets.tolist(), strict=True)
-        ]
-        # Rows of a class that arrived after the survey fall outside the classes, and are dropped.
-        self._classes = np.asarray(target.codes, dtype=np.int64) - 1
-        self.codes_in_use = [
-            feature.width - (2 if feature.values else 0) for feature in layout.features
-        ]
-        """An estimate of each feature's codes that have rows."""
+class Packing(ABC):
+    """How a row's codes are held, and so how they make a key."""
 
-    def bundles(self, most_groups: int) -> list[Bundle]:
-        """As few bundles as can be, by first fit, of at most this many groups a node each."""
-        bundles: list[Bundle] = []
-        in_use = self.codes_in_use
-        for feature in sorted(range(len(in_use)), key=lambda at: -in_use[at]):
-            for at, bundle in enumerate(bundles):
-                wider = Bundle((*bundle.features, feature), bundle.groups * in_use[feature])
-                if wider.groups <= most_groups and self._span(wider) < _LARGEST_SPAN:
-                    bundles[at] = wider
+    def __init__(self, target: Coding, codings: Sequence[Coding]) -> None:
+        self.target = target
+        self.codings = codings
+        self.columns: dict[Sql, Sql] = {}
+        """The columns that keys are made of, each with its expression on a source row."""
+
+    @abstractmethod
+    def can_join(self, features: Sequence[int], nodes: int) -> bool: ...
+
+    @abstractmethod
+    def bundle(self, features: Sequence[int], nodes: int) -> Bundle: ...
+
+    def bundles(self, codes_in_use: Sequence[int], nodes: int, most_groups: int) -> list[Bundle]:
+        """As few as can be, by first fit. Features are joined up to about so many groups."""
+        room = most_groups // nodes // (len(self.target.codes) - 2)
+        joined: list[tuple[list[int], int]] = []
+        for feature in sorted(range(len(codes_in_use)), key=lambda at: -codes_in_use[at]):
+            for at, (features, groups) in enumerate(joined):
+                wider = [*features, feature], groups * codes_in_use[feature]
+                if wider[1] <= room and self.can_join(wider[0], nodes):
+                    joined[at] = wider
                     break
             else:
-                bundles.append(Bundle((feature,), in_use[feature] * self.layout.classes))
-        return bundles or [Bundle((), self.layout.classes)]
-
-    def key(self, bundle: Bundle, nodes: range) -> Sql:
-        """The integer to group by. The node is left out when there is only one."""
-        key = NODE if len(nodes) > 1 else None
-        parts = [(code_name(at), self._widths[at]) for at in bundle.features]
-        for name, width in (*parts, (LABEL, self._labels)):
-            key = name if key is None else sql("({} * {} + {})", key, width, name)
-        assert key is not None
-        return key
-
-    def class_rows(self, groups: Groups) -> tuple[Integers, int]:
-        """The rows of each class among one bundle's groups, and the rows of no known class."""
-        keys, rows = groups
-        by_code = np.bincount(self._classes[keys % self._labels] + 1, rows, self._labels)
-        known = by_code[1:-1].astype(np.int64)
-        return known, int(rows.sum() - known.sum())
-
-    def unpack(self, counted: Iterable[tuple[Bundle, Groups]], nodes: range) -> Counts:
-        """Sum out each bundle's margins, as counts under the layout's keys."""
-        layout = self.layout
-        keys, rows = [], []
-        for bundle, (packed, amounts) in counted:
-            rest, label = np.divmod(packed, self._labels)
-            classes = self._classes[label]
-            known = (classes >= 0) & (classes < layout.classes)
-            if not known.all():
-                rest, classes, amounts = rest[known], classes[known], amounts[known]
-            cells = []
-            for feature in reversed(bundle.features):
-                rest, code = np.divmod(rest, self._widths[feature])
-                cells.append(self._cells[feature][code])
-            first_cell = (rest - nodes.start) * layout.cells if len(nodes) > 1 else 0
-            for cell in cells:
-                margin = (first_cell + cell) * layout.classes + classes, amounts
-                if len(cells) > 1:
-                    margin = _summed(*margin, len(nodes) * layout.cells * layout.classes)
-                keys.append(margin[0])
-                rows.append(margin[1])
-        if not keys:
-            return Counts(_NONE, _NONE)
-        node_span = layout.cells * layout.classes
-        merged, totals = _summed(np.concatenate(keys), np.concatenate(rows), len(nodes) * node_span)
-        return Counts(merged + nodes.start * node_span, totals)
-
-    def _span(self, bundle: Bundle) -> int:
-        span = self._labels
-        for feature in bundle.features:
-            span *= self._widths[feature]
-        return span
+                joined.append(([feature], codes_in_use[feature]))
+        return [self.bundle(features, nodes) for features, _ in joined or [([], 1)]]
 
 
-_LARGEST_SPAN = 2**38  # leaves 24 bits of a signed 64-bit key for the node
-_NONE: Integers = np.zeros(0, dtype=np.int64)
+class SeparateCodes(Packing):
+    """A column for each code, so that a query works out only those that it needs."""
+
+    def __init__(self, target: Coding, codings: Sequence[Coding]) -> None:
+        super().__init__(target, codings)
+        self.columns[Sql("label")] = target.expression
+        self.columns |= {sql("c{}", at): each.expression for at, each in enumerate(codings)}
+
+    def can_join(self, features: Sequence[int], nodes: int) -> bool:
+        return self._digits(features, nodes)[-1].mask.bit_length() <= _WORD_BITS
+
+    def bundle(self, features: Sequence[int], nodes: int) -> Bundle:
+        label, *codes, node = self._digits(features, nodes)
+        terms = [Sql("label")]
+        terms += [sql("c{} * {}", at, code.unit) for at, code in zip(features, codes, strict=True)]
+        if nodes > 1:
+            terms.append(sql("{} * {}", NODE, node.unit))
+        key = sql("({})", join(terms, " + "))
+        return Bundle(
+            key, label, dict(zip(features, codes, strict=True)), node if nodes > 1 else None
+        )
+
+    def _digits(self, features: Sequence[int], nodes: int) -> list[Digit]:
+        digits = [Digit(1, len(self.target.codes))]
+        for radix in (*(len(self.codings[at].codes) for at in features), nodes + 1):
+            digits.append(Digit(digits[-1].unit * digits[-1].radix, radix))
+        return digits
 
 
-def read_groups(result: Sequence[Any], keys: int) -> list[Groups] | None:
-    """Each key's groups, from a result of `grouped_counts`. None if the server cut a list short."""
-    if result and type(result[0][1]) is not int:
-        groups: list[Groups] = [(_NONE, _NONE)] * keys
-        for tag, listing, pairs in result:
-            if pairs:
-                numbers = np.fromstring(listing or "", dtype=np.int64, sep=",")
-                if len(numbers) != 2 * pairs:
-                    return None
-                groups[tag] = numbers[::2], numbers[1::2]
-        return groups
-    table = np.array(list(map(tuple, result)), dtype=np.int64).reshape(-1, 3)
-    parts = (table[table[:, 0] == tag] for tag in range(keys))
-    return [(part[:, 1], part[:, 2]) for part in parts]
+class PackedWords(Packing):
+    """Codes as bit fields of a few integers, each of which also holds the class.
+
+    Such a row is quick to copy, and one mask makes the key of any features in a word.
+    """
+
+    def __init__(self, target: Coding, codings: Sequence[Coding]) -> None:
+        super().__init__(target, codings)
+        self._label = Digit(1, 1 << _bits(target))
+        self.fields: dict[int, tuple[Sql, Digit]] = {}
+        """The word that holds each feature, and where."""
+        for at, features in enumerate(_share_out(codings, _WORD_BITS - _bits(target))):
+            word, terms, unit = sql("w{}", at), [target.expression], self._label.radix
+            for feature in features:
+                self.fields[feature] = word, Digit(unit, 1 << _bits(codings[feature]))
+                terms.append(sql("({}) * {}", codings[feature].expression, unit))
+                unit <<= _bits(codings[feature])
+            self.columns[word] = join(terms, " + ")
+
+    def can_join(self, features: Sequence[int], nodes: int) -> bool:
+        is_one_word = len({self.fields[feature][0] for feature in features}) == 1
+        return is_one_word and _gap(self._mask(features), nodes) is not None
+
+    def bundle(self, features: Sequence[int], nodes: int) -> Bundle:
+        word = self.fields[features[0]][0] if features else next(iter(self.columns))
+        mask = self._mask(features)
+        key = sql("({} & {})", word, mask)
+        if node := _gap(mask, nodes) if nodes > 1 else None:
+            key = sql("({} + {} * {})", key, NODE, node.unit)
+        assert node or nodes == 1, "one feature always leaves room for any batch of nodes"
+        return Bundle(key, self._label, {at: self.fields[at][1] for at in features}, node)
+
+    def _mask(self, features: Sequence[int]) -> int:
+        return self._label.mask + sum(self.fields[feature][1].mask for feature in features)
 
 
-def joined(parts: Sequence[Groups]) -> Groups:
-    """The groups of several sets of rows as one."""
-    if len(parts) == 1:
-        return parts[0]
-    keys, rows = map(np.concatenate, zip(*parts, strict=True))
-    return _summed(keys, rows, int(keys.max(initial=0)) + 1)
+def _bits(coding: Coding) -> int:
+    return (len(coding.codes) - 1).bit_length()
 
 
-def _summed(keys: Integers, rows: Integers, span: int) -> Groups:
-    """Each key once, in order, with the sum of its rows. Keys lie below `span`."""
-    if span <= min(8 * len(keys) + 4096, 2**21):
-        totals = np.bincount(keys, rows)  # exact, since no count nears 2^53
-        present = np.flatnonzero(totals > 0)
-        return present, totals[present].astype(np.int64)
-    order = np.argsort(keys)
-    keys, rows = keys[order], rows[order]
-    starts = np.flatnonzero(np.diff(keys, prepend=-1))
-    return keys[starts], np.add.reduceat(rows, starts) if len(starts) else rows
+def _share_out(codings: Sequence[Coding], bits_a_word: int) -> list[list[int]]:
+    """The features of each word: wide and narrow ones together, as those join best."""
+    bits = [_bits(each) for each in codings]
+    words: list[list[int]] = [[] for _ in range(max(1, -(-sum(bits) // bits_a_word)))]
+    used = [0] * len(words)
+    for feature in sorted(range(len(bits)), key=lambda at: -bits[at]):
+        emptiest = used.index(min(used))
+        if used[emptiest] + bits[feature] > bits_a_word:
+            emptiest = len(words)
+            words.append([])
+            used.append(0)
+        words[emptiest].append(feature)
+        used[emptiest] += bits[feature]
+    return words
+
+
+def _gap(mask: int, nodes: int) -> Digit | None:
+    """The lowest bits outside the mask that can hold a node."""
+    bits = nodes.bit_length()
+    shift = f"{mask:0{_WORD_BITS}b}"[::-1].find("0" * bits)
+    return None if shift < 0 else Digit(1 << shift, 1 << bits)

@@ -13,15 +13,29 @@ from id3sql.engines.compose import Sql
 from id3sql.engines.schema import Column
 from id3sql.learn.counter import FINISHED, ROOT, Split
 from id3sql.sql.routing import Fork, Step, route
-from id3sql.tree import Condition, Feature
+from id3sql.tree import NULL_CODE, Condition, Feature
 
 Test: TypeAlias = tuple[Feature, Sequence[Condition]]
 """What a split tests, and the condition of each of its branches."""
 
 
+def conditions_of(feature: Feature, split: Split) -> list[Condition]:
+    """The outer ranges are left open: no row is beyond them, and one comparison is quicker."""
+    sets = [branch.codes for branch in split.branches]
+    if feature.is_categorical:
+        return [feature.condition(codes) for codes in sets]
+    lowest = min(code for codes in sets for code in codes[:2] if code != NULL_CODE)
+    highest = max(codes[-1] for codes in sets)
+    conditions = []
+    for codes in sets:
+        ends = {*codes[:2], codes[-1]}
+        beyond = [far for near, far in ((lowest, 1), (highest, feature.last_code)) if near in ends]
+        conditions.append(feature.condition([*ends, *beyond]))
+    return conditions
+
+
 @dataclass(eq=False, slots=True)
 class _Spot:
-    node: int
     parent: "_Spot | None" = None
     test: Test | None = None
     children: Sequence["_Spot"] = ()
@@ -34,37 +48,48 @@ class Routes:
         self._dialect = dialect
         self._columns = columns
         self._test_of = test_of
+        self._rendered: dict[int, Sql] = {}
         self.restart()
 
     def restart(self) -> None:
-        self._root = _Spot(ROOT)
+        self._root = _Spot()
         self._open = {ROOT: self._root}
+        self._rendered.clear()
 
     def move(self, splits: Sequence[Split]) -> None:
         """As `Counter.move`."""
-        children = []
+        opened: dict[int, _Spot] = {}
         for split in splits:
             spot = self._open[split.node]
             spot.test = self._test_of(split)
-            spot.children = [_Spot(branch.node, spot) for branch in split.branches]
-            children += spot.children
-        self._open = {child.node: child for child in children}
+            spot.children = [_Spot(spot) for _ in split.branches]
+            opened.update(zip((each.node for each in split.branches), spot.children, strict=True))
+        opened.pop(FINISHED, None)
+        self._open = opened
 
     def to(self, nodes: range) -> Sql:
-        """A row's node if it is one of these. Other rows end at FINISHED as soon as can be."""
+        """A row's place among these nodes, from 1. Other rows get 0 as soon as can be."""
+        return self._route({self._open[node]: place for place, node in enumerate(nodes, 1)})
+
+    def still_open(self) -> Sql:
+        """0 for the rows that have reached a leaf, else 1."""
+        return self._route(dict.fromkeys(self._open.values(), 1))
+
+    def _route(self, results: Mapping[_Spot, int]) -> Sql:
         on_the_way: set[_Spot] = set()
-        for node in nodes:
-            spot: _Spot | None = self._open[node]
+        for end in results:
+            spot = end.parent
             while spot is not None and spot not in on_the_way:
                 on_the_way.add(spot)
                 spot = spot.parent
 
         def step(spot: _Spot) -> Step:
-            if spot not in on_the_way:
-                return FINISHED
-            if spot.test is None:
-                return spot.node
+            if spot.test is None or spot not in on_the_way:
+                return results.get(spot, 0)
             feature, conditions = spot.test
-            return Fork(feature, list(zip(conditions, map(step, spot.children), strict=True)))
+            steps = [step(child) for child in spot.children]
+            if all(each is steps[0] for each in steps):
+                return steps[0]
+            return Fork(feature, list(zip(conditions, steps, strict=True)))
 
-        return route(self._dialect, self._columns, step(self._root))
+        return route(self._dialect, self._columns, step(self._root), rendered=self._rendered)

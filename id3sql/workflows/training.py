@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -14,9 +14,10 @@ from id3sql.scoring.evaluation import evaluate_rows
 from id3sql.scoring.metrics import Basis, Evaluation
 from id3sql.sql.hashing import fold
 from id3sql.table import Table
-from id3sql.table.counter import DEFAULT_SERVER_MEMORY, Path, Start, TableCounter
+from id3sql.table.counter import Start, TableCounter
 from id3sql.table.notes import column_notes, idle_columns
 from id3sql.table.origin import in_holdout, splitting_key
+from id3sql.table.paths import DEFAULT_SERVER_MEMORY, Path, PathFinder
 from id3sql.table.reader import DEFAULT_CONNECTIONS, Reader
 from id3sql.table.selection import select_columns
 from id3sql.table.survey import Survey
@@ -80,7 +81,7 @@ def plan_training(
     settings = Settings.of(options)
     with table.filter(where).open(connections) as reader:
         job = _Job(reader, target, settings, server_memory)
-        with job.surveyed() as survey, job.counter(survey).holding(fill=False) as path:
+        with job.surveyed() as survey, job.holding(survey, fill=False) as path:
             grants = [f"SELECT on {reader.source.title}"]
             if grant := reader.source.dialect.work_table_grant:
                 grants.append(f"{grant}, for the fast counting path")
@@ -121,15 +122,19 @@ class _Job:
         with self._reader.narrowed(*self.not_held_out):
             yield Survey(self._reader, self.selection, classic=self._settings.classic)
 
-    def counter(self, survey: Survey) -> TableCounter:
-        return TableCounter(self._reader, survey, self.fold, self._budget)
+    @contextmanager
+    def holding(self, survey: Survey, *, fill: bool = True) -> Iterator[Path]:
+        with ExitStack() as resources:
+            yield PathFinder(self._reader, survey, self.fold, self._budget).take(
+                resources, fill=fill
+            )
 
     def grow(self, survey: Survey, report: Progress) -> tuple[Tree, list[Tree]]:
         """The tree, and one without each fold. The rows are coded once for them all."""
         while True:
             report("Coding rows", None)
-            counter = self.counter(survey)
-            with counter.holding() as path:
+            with self.holding(survey) as path:
+                counter = TableCounter(self._reader, survey, path, is_reused=self.fold is not None)
                 start = counter.start()
                 overflowing = [each.name for each in start.layout.features if each.is_pooled]
                 if start.rows_of_new_classes:

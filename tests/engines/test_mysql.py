@@ -108,7 +108,8 @@ def test_a_work_table_that_runs_full_falls_back_to_the_source(db):
     def grow_the_table(doing, share):
         if doing == "Coding rows":
             db.execute(
-                "INSERT INTO t SELECT a.id + 1000 * (b.id + 1), a.x, a.y FROM t a, t b WHERE b.id < 99"
+                "INSERT INTO t SELECT a.id + 1000 * (b.id + 1), a.x, a.y"
+                " FROM t a, t b WHERE b.id < 99"
             )
 
     tree = id3sql.train(id3sql.Table(db.url, "t"), "y", server_memory=1, progress=grow_the_table)

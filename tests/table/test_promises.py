@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import id3sql
 from id3sql.learn import ROOT, Counts, grow
 from id3sql.sql.conditions import matches
-from id3sql.table.counter import TableCounter
+from id3sql.table.paths import PathFinder
 from id3sql.tree import Key, Settings
 from id3sql.tree.values import coerce
 from tests.awkward import examples, shape, sql_scores, stored_counts, walked_counts
@@ -27,7 +27,7 @@ def from_source(monkeypatch):
 
     def train(*args, **options):
         with monkeypatch.context() as patch:
-            patch.setattr(TableCounter, "_code_rows", lambda *_: "the test says so")
+            patch.setattr(PathFinder, "_code_rows", lambda *_: "the test says so")
             tree = id3sql.train(*args, **options)
         assert tree.training.counting_path == "source"
         return tree

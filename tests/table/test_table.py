@@ -99,7 +99,7 @@ def test_holdout_by_keeps_a_customers_rows_together(db):
     rows = [(f"c{at // 10}", at % 10, at % 2) for at in range(1000)]
     db.create("visits", {"customer": sa.String(9), "x": sa.Integer, "y": sa.Integer}, rows)
     table = id3sql.Table(db.url, "visits")
-    with pytest.raises(id3sql.UsageError, match="has none.*--holdout-by"):
+    with pytest.raises(id3sql.UsageError, match=r"has none.*--holdout-by"):
         id3sql.train(table, "y", holdout=0.2)
     tree = id3sql.train(table, "y", holdout=0.2, holdout_by="customer")
     # The hash is fixed: stored models rely on it, on every engine.
@@ -153,7 +153,8 @@ def test_a_column_whose_type_changed_is_an_error(db, customers):
 def test_evaluation_says_which_rows_it_is_of(db, customers):
     tree = id3sql.train(customers, "churned", where="id < 200")
     db.execute(
-        "CREATE VIEW other AS SELECT plan, age, churned + id / 299 * 7 AS churned FROM customers WHERE id IN (1, 299)"
+        "CREATE VIEW other AS SELECT plan, age, churned + id / 299 * 7 AS churned"
+        " FROM customers WHERE id IN (1, 299)"
     )
     bases = [
         id3sql.evaluate(tree, customers, where=w).basis for w in ("id < 200", None, "id > 250")
