@@ -38,8 +38,8 @@ _EXAMPLES = 3
 _LONGEST_EXAMPLE = 60
 
 
-def refusal(dialect: Dialect, tallying: Tallying, baseline: Tally | None) -> Sql:
-    """The reason to refuse, or NULL. It reads the tally's `sums` and `published`.
+def refusals(dialect: Dialect, tallying: Tallying, baseline: Tally | None) -> list[Sql]:
+    """Each gives a reason to refuse, or NULL. They read the tally's `sums` and `published`.
 
     With no baseline, unseen values are judged against training, and the mix is not judged.
     """
@@ -47,7 +47,8 @@ def refusal(dialect: Dialect, tallying: Tallying, baseline: Tally | None) -> Sql
     reasons = [*checks.empty(baseline), *checks.unseen(baseline or training_tally(tallying.tree))]
     if baseline is not None and baseline.rows:
         reasons += checks.mix(baseline)
-    return case(reasons)
+    size = dialect.max_case_branches // 2 if dialect.max_case_branches else len(reasons)
+    return [case(reasons[at : at + size]) for at in range(0, len(reasons), size)]
 
 
 def passes(reader: Reader, tree: Tree, tally: Tally, baseline: Tally) -> bool:
@@ -57,8 +58,10 @@ def passes(reader: Reader, tree: Tree, tally: Tally, baseline: Tally) -> bool:
     sums |= dict(zip(map(predicted_name, tallying.watched), tally.predicted, strict=True))
     sums |= {unseen_name(at): tally.unseen[name] for at, name in enumerate(tallying.flagged)}
     row = join(sql("{} AS {}", value, name) for name, value in sums.items())
-    reason = refusal(reader.source.dialect, tallying, baseline)
-    return reader.session.value(sql("SELECT {} FROM (SELECT {}) AS tally", reason, row)) is None
+    return all(
+        reader.session.value(sql("SELECT {} FROM (SELECT {}) AS tally", reason, row)) is None
+        for reason in refusals(reader.source.dialect, tallying, baseline)
+    )
 
 
 def unseen_examples(reader: Reader, tree: Tree, reason: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 
 from id3sql.engines.compose import Part, Sql, all_of, any_of, case, join, sql
 from id3sql.errors import DatabaseError, Id3sqlError
-from id3sql.scoring.checks import refusal
+from id3sql.scoring.checks import refusals
 from id3sql.scoring.destination import Destination
 from id3sql.scoring.steps import Atomic, Attempt, Check, CheckFailedError, If, Run, Steps, execute
 from id3sql.scoring.tally import TALLY_TABLE, Tally, Tallying
@@ -51,8 +51,8 @@ class Publication:
             unanswered = case([(Sql("unanswered > 0"), self._dialect.text(_UNANSWERED))])
             checks.append(Check(sql("SELECT {} FROM {}", unanswered, self._tallied), refuses=False))
         if not force:
-            reasons = refusal(self._dialect, self._tallying, baseline)
-            checks.append(Check(sql("SELECT {} FROM {}", reasons, self._tallied)))
+            for reason in refusals(self._dialect, self._tallying, baseline):
+                checks.append(Check(sql("SELECT {} FROM {}", reason, self._tallied)))
         staging = Attempt(
             self._stage(fast=True), self._dialect.no_work_table_errors, self._stage(fast=False)
         )

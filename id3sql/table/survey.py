@@ -194,8 +194,15 @@ class Survey:
             length = self._dialect.byte_length(value)
             too_long = sql("CASE WHEN {} > {} THEN 1 ELSE 0 END", length, MAX_VALUE_BYTES)
         kept = sql("CASE WHEN {} = 0 THEN {} END", too_long, value)
-        select = self._reader.source.select([kept, Sql("COUNT(*)")], sql("{} IS NOT NULL", value))
-        query = sql("{} GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT {}", select, MAX_VALUES + 2)
+        outputs = [sql("{} AS v", kept), Sql("COUNT(*) AS n")]
+        select = self._reader.source.select(outputs, sql("{} IS NOT NULL", value))
+        order = self._dialect.in_byte_order(Sql("v")) if candidate.kind is Kind.TEXT else Sql("v")
+        query = sql(
+            "SELECT v, n FROM ({} GROUP BY 1) AS counted ORDER BY n DESC, {} LIMIT {}",
+            select,
+            order,
+            MAX_VALUES + 2,
+        )
         tally = Counter(dict(session.rows(query)))
         has_too_long = bool(tally.pop(None, 0))
         self._set_values(candidate, tally, is_whole=not has_too_long)

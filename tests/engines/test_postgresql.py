@@ -16,6 +16,8 @@ from sqlalchemy.ext.asyncio import create_async_engine
 
 import id3sql
 from id3sql.engines.database import Database
+from id3sql.table.selection import select_columns
+from id3sql.table.survey import Survey
 from tests.awkward import TEXTS, shape, sql_scores, stored_counts, walked_counts
 from tests.servers.database import SQLiteDatabase, changed_url, connect, run_sql
 from tests.slow import wait_until
@@ -166,6 +168,13 @@ def test_a_database_that_is_not_utf8(db, elsewhere, encoding):
         table = id3sql.Table(url, "t")
         assert shape(id3sql.train(table, "y", classic=True)) == shape(elsewhere(texts, range(4)))
         assert id3sql.evaluate(elsewhere([*texts, "😀"], range(5)), table).accuracy == 1
+        # All values tie, and the two encodings sort € and é differently.
+        many = "SELECT x || n AS x, y FROM t, generate_series(1, 600) AS n WHERE y < 2"
+        with id3sql.Table(url, many).open() as reader:
+            survey = Survey(
+                reader, select_columns(reader.source, "y", id3sql.Settings()), classic=False
+            )
+        assert sum(value[0] == "é" for value in survey.features[0].values) == 600
     finally:
         db.execute(f"DROP DATABASE {name} WITH (FORCE)")
 

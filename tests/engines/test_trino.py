@@ -137,7 +137,7 @@ def test_a_wide_table_and_a_model_from_elsewhere(db, sqlite):
     tree = id3sql.train(original, "y", classic=True)
     assert len(tree.features) > 100
     id3sql.Store(db.store_url).save("model", tree)
-    score(db, table, force=True)
+    score(db, table)
     assert dict(db.rows("SELECT id, node_id FROM scores")) == sql_scores(sqlite, tree, original)
     assert id3sql.drift(tree, table) == id3sql.drift(tree, original)
 
