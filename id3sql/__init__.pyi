@@ -24,3 +24,5 @@ from .workflows.importing import import_file as import_file
 from .workflows.scoring import score as score
 from .workflows.training import plan_training as plan_training
 from .workflows.training import train as train
+
+__version__: str

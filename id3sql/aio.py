@@ -7,9 +7,11 @@ from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, S
 from functools import partial, wraps
 from typing import Any, ParamSpec, TypeVar
 
-from id3sql import store, table
 from id3sql.engines.database import Connectable
 from id3sql.engines.tasks import Task
+from id3sql.store import Store as SyncStore
+from id3sql.store import Version
+from id3sql.table import Table as SyncTable
 from id3sql.tree import Tree, Value
 from id3sql.tree.walker import Row
 from id3sql.workflows import drifting, evaluating, exporting, scoring, training
@@ -39,7 +41,7 @@ class Table:
     def __init__(
         self, db: Connectable, source: str, *, where: str | None = None, key: Sequence[str] = ()
     ) -> None:
-        self.sync = table.Table(db, source, where=where, key=key)
+        self.sync = SyncTable(db, source, where=where, key=key)
 
     async def columns(self) -> list[str]:
         return await run(lambda: self.sync.columns)
@@ -66,13 +68,19 @@ class Store:
     """As `id3sql.Store`."""
 
     def __init__(self, db: Connectable) -> None:
-        self.sync = store.Store(db)
+        self.sync = SyncStore(db)
 
     async def save(self, name: str, tree: Tree) -> int:
         return await run(self.sync.save, name, tree)
 
     async def load(self, reference: str) -> Tree:
         return await run(self.sync.load, reference)
+
+    async def version(self, reference: str) -> Version:
+        return await run(self.sync.version, reference)
+
+    async def versions(self, model: str | None = None) -> list[Version]:
+        return await run(self.sync.versions, model)
 
 
 train = _awaitable(training.train)

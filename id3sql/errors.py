@@ -34,12 +34,18 @@ class UnseenValueError(Id3sqlError):
     """A row matched no Relation of a tree that was trained with `on_unseen="error"`."""
 
 
+def nearest(name: str, known: Iterable[str]) -> str | None:
+    """The known name that this one could be a slip for."""
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    close = difflib.get_close_matches(name.casefold(), by_folded, n=1)
+    return by_folded[close[0]] if close else None
+
+
 def did_you_mean(name: str, known: Iterable[str], *, listed: int = 12) -> str:
     """A sentence that offers the nearest known name or, failing that, lists them."""
     names = list(known)
-    by_folded = {candidate.casefold(): candidate for candidate in names}
-    if nearest := difflib.get_close_matches(name.casefold(), by_folded, n=1):
-        return f"Did you mean {by_folded[nearest[0]]!r}?"
+    if (meant := nearest(name, names)) is not None:
+        return f"Did you mean {meant!r}?"
     if not names:
         return "There are none."
     more = f" and {len(names) - listed} more" if len(names) > listed else ""

@@ -88,7 +88,7 @@ class Shop:
         """As a run into `scores` does."""
         with self.table.database.session() as session:
             job = Job.of(session, self.store, self.table, "scores")
-            with session.dialect.lock(session, job.lock, 60) as held:
+            with session.dialect.lock_in(session, job.schema, job.lock, 60) as held:
                 assert held
                 yield
 

@@ -1,8 +1,13 @@
 """`id3sql demo`."""
 
 import json
+import os
 import shlex
+import subprocess
+import sysconfig
+from pathlib import Path
 
+import pytest
 import sqlalchemy as sa
 
 import id3sql
@@ -39,13 +44,18 @@ def test_penguins_that_the_user_changed_are_left_alone(tmp_path):
     assert id3sql.Table(engine, "demo_penguins").count("island = 'Mine'") == 1
 
 
-def test_the_commands_to_try_next_work(tmp_path):
-    printed = run_cli("demo", cwd=tmp_path).stdout
+@pytest.mark.parametrize("program", [["id3sql"], ["python", "-m", "id3sql"]])
+def test_the_commands_to_try_next_work_with_id3sql_off_the_path(tmp_path, program):
+    def run(*words):
+        options = {"cwd": tmp_path, "env": {"PATH": os.defpath}, "encoding": "utf-8"}
+        return subprocess.run(words, capture_output=True, check=True, **options).stdout
+
+    printed = run(Path(sysconfig.get_path("scripts"), program[0]), *program[1:], "demo")
     assert "id3sql-demo.db" in printed
     assert "held-out rows" in printed
     show, predict, _ = printed.partition("Try next:\n")[2].splitlines()
-    assert run_cli(*shlex.split(show)[1:], cwd=tmp_path).returncode == 0
-    assert "Chinstrap" in run_cli(*shlex.split(predict)[1:], cwd=tmp_path).stdout
+    assert "penguins.html" in run(*shlex.split(show))
+    assert "Chinstrap" in run(*shlex.split(predict))
 
 
 def test_it_honours_the_environment(tmp_path):

@@ -180,7 +180,7 @@ def test_the_api_reference_runs_and_shows_real_names_and_signatures(follower):
 
 def test_the_api_reference_has_every_public_name_and_setting():
     page = prose("docs/api.md")
-    assert set(re.findall(r"`id3sql\.(\w+)", page)) == set(id3sql.__all__)
+    assert set(re.findall(r"`id3sql\.(\w+)", page)) == {*id3sql.__all__, "__version__"}
     settings = page.partition("| options | take |")[2].partition("\n\n")[0]
     listed = code_spans("".join(row.split("|")[1] for row in settings.strip().splitlines()))
     assert set(listed) == {each.name for each in dataclasses.fields(id3sql.Settings)}

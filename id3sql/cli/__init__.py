@@ -3,11 +3,14 @@
 import io
 import json
 import sys
+from typing import Annotated
 
 import typer
 
+from id3sql import __version__
 from id3sql.cli import importing, models, reading, scoring, training
-from id3sql.cli.common import group, without_passwords
+from id3sql.cli.common import group
+from id3sql.cli.passwords import without_passwords
 from id3sql.errors import Id3sqlError
 
 app = group(
@@ -18,16 +21,33 @@ for commands in (importing, training, reading, scoring, models):
     app.add_typer(commands.app)
 
 
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"id3sql {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        sys.exit(app(prog_name="id3sql", args=sys.argv[1:] or ["--help"], standalone_mode=False))
+        sys.exit(app(prog_name="id3sql", args=sys.argv[1:], standalone_mode=False))
     except Id3sqlError as error:
         _fail(str(error), error.exit_code)
     except typer.TyperException as error:
-        _fail(f"{error.format_message()} See --help.", error.exit_code)
+        message = error.format_message()
+        stop = "" if message.endswith((".", "?")) else "."
+        _fail(f"{message}{stop} See --help.", error.exit_code)
     except OSError as error:
         _fail(f"{error.filename or 'The system says'}: {error.strerror or error}.", 1)
 

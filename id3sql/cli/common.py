@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import inspect
 import json
-import re
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -16,6 +15,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import id3sql
+from id3sql.cli.passwords import without_passwords
+from id3sql.cli.usage import Command, Group
 from id3sql.errors import UsageError
 
 if TYPE_CHECKING:
@@ -92,6 +93,7 @@ class Common:
 def group(description: str | None = None) -> typer.Typer:
     # Plain help, because loading Rich would double the time that --help takes.
     return typer.Typer(
+        cls=Group,
         help=description,
         rich_markup_mode=None,
         add_completion=False,
@@ -118,7 +120,7 @@ def command(app: typer.Typer, name: str | None = None) -> Callable[[Callable[...
         parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *_COMMON_OPTIONS)]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {each.name: each.annotation for each in parameters}
-        app.command(name)(run)
+        app.command(name, cls=Command)(run)
 
     return register
 
@@ -146,15 +148,6 @@ def json_text(document: Any) -> str:
 def note(message: str) -> None:
     """Something for the person, which is no part of the result."""
     print(without_passwords(message), file=sys.stderr)
-
-
-def without_passwords(message: str) -> str:
-    """For messages that repeat an argument, since a URL may have been given in its place."""
-    return re.sub(r"(://[^:/\s]*:).*@|(?i:(password=))[^&\s'\"]*", _masked, message)
-
-
-def _masked(found: re.Match[str]) -> str:
-    return f"{found[1]}***@" if found[1] else f"{found[2]}***"
 
 
 @contextmanager

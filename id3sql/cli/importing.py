@@ -2,13 +2,16 @@
 
 import os
 import shlex
+import shutil
+import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 import id3sql
-from id3sql.cli.common import Common, command, group, listed, progress_bar, without_passwords
+from id3sql.cli.common import Common, command, group, listed, progress_bar
+from id3sql.cli.passwords import without_passwords
 from id3sql.errors import UsageError
 
 app = group()
@@ -31,7 +34,7 @@ def demo(common: Common) -> None:
     for option, url in (("db", common.db), ("store", common.store_url)):
         if url and url != os.environ.get(f"ID3SQL_{option.upper()}"):
             needs.append(f"--{option} {shlex.quote(without_passwords(url))}")
-    common.print(result.to_dict, lambda: demo_text(result, needs))
+    common.print(result.to_dict, lambda: demo_text(result, _program(), needs))
 
 
 @command(app, "import")
@@ -102,8 +105,8 @@ def import_file(
             file,
             common.db or None if dry_run else common.url,
             table,
-            replace,
-            dry_run,
+            replace=replace,
+            dry_run=dry_run,
             progress=progress,
             key=listed(key),
             types=dict(map(_column_type, types or ())),
@@ -120,6 +123,16 @@ def import_file(
             quotes=not no_quotes,
         )
     common.print(result.to_dict, lambda: import_text(result))
+
+
+def _program() -> str:
+    """What starts id3sql in the user's shell, whose PATH may not have it."""
+    started = Path(sys.argv[0])
+    if started.name == "__main__.py":
+        return shlex.join([sys.executable, "-m", "id3sql"])
+    on_path = shutil.which("id3sql")
+    is_on_path = on_path is not None and Path(on_path).resolve() == started.resolve()
+    return "id3sql" if is_on_path else shlex.quote(sys.argv[0])
 
 
 def _column_type(text: str) -> tuple[str, str]:

@@ -45,7 +45,7 @@ Force = Annotated[bool, Option("--force", help="Promote without comparing.")]
 @command(commands, "list")
 def list_models(
     common: Common,
-    model: Annotated[str | None, Argument(metavar="[MODEL]", help="List its versions.")] = None,
+    model: Annotated[str | None, Argument(metavar="MODEL", help="List its versions.")] = None,
 ) -> None:
     """List all models, or the versions of one.
 
@@ -135,7 +135,7 @@ def diff(
     model: Annotated[
         str, Argument(metavar="MODEL", help="Alone, it is compared with the live version.")
     ],
-    other: Annotated[str | None, Argument(metavar="[NEWER]", help="A second version.")] = None,
+    other: Annotated[str | None, Argument(metavar="NEWER", help="A second version.")] = None,
     source: ComparedOn = None,
     where: ComparedWhere = None,
     connections: Connections = None,

@@ -19,6 +19,7 @@ from id3sql.cli.common import (
     group,
     json_text,
     listed,
+    note,
 )
 from id3sql.errors import UsageError, did_you_mean
 
@@ -36,13 +37,31 @@ class Format(StrEnum):
     HTML = "html"
 
 
+_FORMAT_OF_SUFFIX = {f".{each}": each for each in Format} | {
+    "": Format.TEXT,
+    ".txt": Format.TEXT,
+    ".gv": Format.DOT,
+    ".htm": Format.HTML,
+}
+
+
 @command(app)
 def show(
     common: Common,
     model: Model,
-    form: Annotated[Format, Option("--format", help="How to show it.")] = Format.TEXT,
+    form: Annotated[
+        Format | None,
+        Option(
+            "--format",
+            metavar="FORMAT",
+            help=f"One of {', '.join(Format)}. Default: as the file's name ends, or text.",
+        ),
+    ] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Write to a file.")
+    ] = None,
+    max_depth: Annotated[
+        int | None, Option(metavar="N", help="For text and svg: the most tests to show on a path.")
     ] = None,
     table: Annotated[
         str | None,
@@ -53,15 +72,19 @@ def show(
 ) -> None:
     """Print a model as a tree, rules, gains, JSON, SQL, a picture or a page.
 
-    Example: id3sql show churn --format html -o churn.html
+    Example: id3sql show churn -o churn.html
     """
+    if form is None:
+        form = _format_of(output)
+        if common.json and form is Format.TEXT and max_depth is None:
+            form = Format.JSON
     tree = common.store().load(model)
-    if common.json and form is Format.TEXT:
-        form = Format.JSON
     if form is not Format.SQL:
         if table or where or key:
             raise UsageError("--table, --where and --key go only with --format sql.")
-        shown = id3sql.render(tree, form, title=model)
+        shown = id3sql.render(tree, form, title=model, max_depth=max_depth)
+    elif max_depth is not None:
+        raise UsageError("--max-depth does not go with --format sql.")
     elif table is not None:
         shown = id3sql.to_sql(tree, common.table(table, where, key))
     elif (origin := tree.training.origin) is not None:
@@ -87,7 +110,7 @@ def predict(
     values: Annotated[
         list[str] | None,
         Argument(
-            metavar="COL=VALUE...",
+            metavar="COL=VALUE",
             help="A value for each column that the tree uses. NULL is NULL; 'NULL' is the text.",
         ),
     ] = None,
@@ -97,10 +120,19 @@ def predict(
     Example: id3sql predict churn plan=basic age=41
     """
     from id3sql.report.text import explanation_document, explanation_text
+    from id3sql.report.typed_row import check_columns, row_notes
 
     tree = common.store().load(model)
-    explanation = tree.explain(dict(_assignment(each, tree) for each in values or ()))
-    common.print(lambda: explanation_document(explanation), lambda: explanation_text(explanation))
+    row = dict(_assignment(each, tree) for each in values or ())
+    check_columns(tree, row)
+    notes = row_notes(tree, row)
+    for each in notes:
+        note(f"Note: {each}")
+    explanation = tree.explain(row)
+    common.print(
+        lambda: explanation_document(explanation) | {"notes": notes},
+        lambda: explanation_text(explanation),
+    )
 
 
 @command(app)
@@ -123,6 +155,16 @@ def evaluate(
     tree, table = common.store().load(model), common.table(source, where)
     result = id3sql.evaluate(tree, table, held_out=held_out, **given(connections=connections))
     common.print(result.to_dict, lambda: evaluation_text(result))
+
+
+def _format_of(output: Path | None) -> Format:
+    suffix = "" if output is None else output.suffix.lower()
+    if suffix not in _FORMAT_OF_SUFFIX:
+        raise UsageError(
+            f"No format goes with a {suffix} file. End its name in .svg, .html, .dot, .json, .sql"
+            " or .txt, or give --format."
+        )
+    return _FORMAT_OF_SUFFIX[suffix]
 
 
 def _assignment(text: str, tree: "id3sql.Tree") -> tuple[str, Any]:

@@ -17,7 +17,7 @@ app.add_typer(schedule, name="schedule")
 
 Into = Annotated[str, Option(metavar="SCORES", help="The table of scores, which id3sql creates.")]
 Name = Annotated[str, Argument(metavar="NAME", help="A schedule's name.")]
-AnyName = Annotated[str | None, Argument(metavar="[NAME]", help="One schedule. Default: all.")]
+AnyName = Annotated[str | None, Argument(metavar="NAME", help="One schedule. Default: all.")]
 
 
 class Runner(StrEnum):
@@ -45,7 +45,8 @@ def add(
         Option("--time-zone", "--timezone", metavar="ZONE", help="Such as Europe/Berlin."),
     ] = "UTC",
     runner: Annotated[
-        Runner | None, Option(help="Default: an event where the server can run one.")
+        Runner | None,
+        Option(metavar="event|worker", help="Default: an event where the server can run one."),
     ] = None,
     name: Annotated[
         str | None, Option("--name", metavar="NAME", help="Default: the name of the scores table.")
@@ -79,7 +80,9 @@ def list_schedules(common: Common) -> None:
     from id3sql.report.runs import schedules_text
 
     found = id3sql.schedules.list(common.store())
-    common.print(lambda: [each.to_dict() for each in found], lambda: schedules_text(found))
+    common.print(
+        lambda: {"schedules": [each.to_dict() for each in found]}, lambda: schedules_text(found)
+    )
 
 
 @command(schedule)
@@ -95,7 +98,7 @@ def runs(
     from id3sql.report.runs import runs_text
 
     found = id3sql.schedules.runs(common.store(), name, limit=limit)
-    common.print(lambda: [each.to_dict() for each in found], lambda: runs_text(found))
+    common.print(lambda: {"runs": [each.to_dict() for each in found]}, lambda: runs_text(found))
 
 
 @command(schedule)
@@ -178,12 +181,12 @@ def worker(
     for other in id3sql.schedules.list(store):
         if other.database != place and other.runner.value == Runner.WORKER.value:
             its_place = other.database or store.database.address
-            note(f"{other.name} is left to a worker whose --db is {its_place}")
+            note(f"{other.name} is left to a worker whose --db is {its_place}.")
     if not once:
         id3sql.schedules.work(store, common.url, lambda tick: note(_tick_text(tick)))
     ticks = id3sql.schedules.run_due(store, common.url)
     common.print(
-        lambda: [each.to_dict() for each in ticks],
+        lambda: {"ticks": [each.to_dict() for each in ticks]},
         lambda: "\n".join(map(_tick_text, ticks)) or "Nothing is due.",
     )
     raise Exit(min((each.error.exit_code for each in ticks if each.error), default=0))

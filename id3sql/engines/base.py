@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from sqlalchemy import URL, Engine
 
     from id3sql.engines.database import Database
+    from id3sql.engines.events import Events
     from id3sql.engines.loading import Loader
     from id3sql.engines.session import Session
 
@@ -36,10 +37,14 @@ class Dialect(Counting, Writing):
     """The extra of id3sql that installs each optional driver."""
     name_parts: ClassVar[int] = 2
     """The most parts that a table's name has."""
+    schemas_are_databases: ClassVar[bool] = False
+    """Whether the `shop` of `shop.scores` is what a URL names as its database."""
     lowers_names: ClassVar[bool] = False
     """Whether it turns every column's name into lower case."""
     holds_store: ClassVar[bool] = True
     """Whether it has the keys and transactions that models and schedules are kept with."""
+    undoes_ddl: ClassVar[bool] = True
+    """Whether a rollback takes back a CREATE TABLE."""
     has_locks: ClassVar[bool] = True
     """Whether `lock` keeps anyone out."""
 
@@ -101,6 +106,12 @@ class Dialect(Counting, Writing):
     def lock(self, session: Session, name: str, wait: float) -> AbstractContextManager[bool]:
         """Hold a lock of this database that dies with its holder. Gives False if it is taken."""
 
+    def lock_in(
+        self, session: Session, schema: TableName, name: str, wait: float
+    ) -> AbstractContextManager[bool]:
+        """A `lock` that all sessions which reach this schema share. Empty is the session's own."""
+        return self.lock(session, name, wait)
+
     # Tables
 
     @abstractmethod
@@ -118,6 +129,10 @@ class Dialect(Counting, Writing):
     @abstractmethod
     def is_scores_table(self, session: Session, table: TableName) -> bool:
         """Whether `create_scores_table` made this table."""
+
+    def events(self) -> Events | None:
+        """None where the server runs nothing by itself."""
+        return None
 
     def loader(self, database: Database) -> Loader:
         """What imports a file."""

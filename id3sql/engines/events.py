@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import ClassVar
 
-from id3sql.engines.base import Dialect, ErrorCode, TableName
+from id3sql.engines.base import ErrorCode, TableName
 from id3sql.engines.compose import Part, Sql
 from id3sql.engines.session import Session
 
@@ -50,8 +50,8 @@ class Events(ABC):
         """After any error in the block, roll back and run the other."""
 
     @abstractmethod
-    def locked(self, name: str, block: Block) -> Sql:
-        """Run the block under `Dialect.lock`, or not at all if that is taken."""
+    def locked(self, schema: TableName, name: str, block: Block) -> Sql:
+        """Run the block under `Dialect.lock_in`, or not at all if that is taken."""
 
     @property
     @abstractmethod
@@ -87,12 +87,3 @@ class Events(ABC):
     @abstractmethod
     def problem(self, session: Session, name: str) -> str | None:
         """Why an event will not run, as far as this account can see."""
-
-
-def events_of(dialect: Dialect) -> Events | None:
-    """None where the server runs nothing by itself."""
-    if dialect.name != "mysql":
-        return None
-    from id3sql.engines.mysql_events import MySQLEvents
-
-    return MySQLEvents()

@@ -8,7 +8,7 @@ import re
 import ssl
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import pymysql
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from sqlalchemy import URL, Engine
 
     from id3sql.engines.database import Database
+    from id3sql.engines.events import Events
     from id3sql.engines.loading import Loader
     from id3sql.engines.session import Session
 
@@ -90,6 +91,8 @@ class MySQL(Dialect):
     driver = "pymysql"
     extras: ClassVar = {"asyncmy": "asyncmy"}
     name_quote = "`"
+    schemas_are_databases = True
+    undoes_ddl = False
 
     begin_snapshot = (
         Sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"),
@@ -97,7 +100,10 @@ class MySQL(Dialect):
     )
     hints: ClassVar = {
         **dict.fromkeys((1045, 1698), "Check the user name and password in the URL."),
-        1044: "Check the database's name, and ask for the grants that docs/production.md lists.",
+        1044: (
+            "Check the database's name, and the account's grants on it: reading needs SELECT,"
+            " scoring also CREATE TEMPORARY TABLES, and a schedule's event also EVENT."
+        ),
         1046: "Name a database at the end of the URL.",
         1049: "Check the database's name at the end of the URL.",
         **dict.fromkeys((1142, 1143), "Ask for that grant, or use an account that has it."),
@@ -167,18 +173,29 @@ class MySQL(Dialect):
                 return code, message or "The connection to the server was lost"
         return None, str(error)
 
-    def lock_name(self, name: str) -> Sql:
+    def lock_name(self, schema: TableName, name: str) -> Sql:
         """Lock names are server-wide and at most 64 characters long."""
-        return sql("SHA2(CONCAT_WS('/', 'id3sql', HEX(DATABASE()), HEX({})), 256)", self.text(name))
+        # In lower case, because a server may ignore the case of a database's name.
+        place = sql("LOWER(CONVERT({} USING utf8mb4))", self._schema_name(schema))
+        return sql("SHA2(CONCAT_WS('/', 'id3sql', HEX({}), HEX({})), 256)", place, self.text(name))
+
+    def lock(self, session: Session, name: str, wait: float) -> AbstractContextManager[bool]:
+        return self.lock_in(session, (), name, wait)
 
     @contextmanager
-    def lock(self, session: Session, name: str, wait: float) -> Iterator[bool]:
-        held = session.value(sql("SELECT GET_LOCK({}, {})", self.lock_name(name), math.ceil(wait)))
+    def lock_in(
+        self, session: Session, schema: TableName, name: str, wait: float
+    ) -> Iterator[bool]:
+        lock = self.lock_name(schema, name)
+        held = session.value(sql("SELECT GET_LOCK({}, {})", lock, math.ceil(wait)))
         try:
             yield held == 1
         finally:
             if held:
-                session.tidy(sql("DO RELEASE_LOCK({})", self.lock_name(name)))
+                session.tidy(sql("DO RELEASE_LOCK({})", lock))
+
+    def _schema_name(self, schema: TableName) -> Sql:
+        return self.text(schema[0]) if schema else Sql("DATABASE()")
 
     def table_names(self, session: Session, schema: TableName = ()) -> list[str]:
         where = sql(" FROM {}", self.quote(*schema)) if schema else Sql("")
@@ -216,11 +233,10 @@ class MySQL(Dialect):
         return Schema(tuple(columns))
 
     def is_scores_table(self, session: Session, table: TableName) -> bool:
-        schema = self.text(table[0]) if len(table) > 1 else Sql("DATABASE()")
         comment = sql(
             "SELECT table_comment FROM information_schema.tables"
             " WHERE table_schema = {} AND table_name = {}",
-            schema,
+            self._schema_name(table[:-1]),
             self.text(table[-1]),
         )
         return SCORES_MARK in (session.value(comment) or "")
@@ -339,6 +355,11 @@ class MySQL(Dialect):
             table,
             self._same_key(key),
         )
+
+    def events(self) -> Events:
+        from id3sql.engines.mysql_events import MySQLEvents
+
+        return MySQLEvents()
 
     def loader(self, database: Database) -> Loader:
         from id3sql.engines.mysql_loading import MySQLLoader

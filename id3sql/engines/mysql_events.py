@@ -77,8 +77,8 @@ class MySQLEvents(Events):
         ]
         return sql("guarded: {}", _handling(Sql("SQLEXCEPTION"), [*read_error, *on_error], block))
 
-    def locked(self, name: str, block: Block) -> Sql:
-        lock = DIALECT.lock_name(name)
+    def locked(self, schema: TableName, name: str, block: Block) -> Sql:
+        lock = DIALECT.lock_name(schema, name)
         release = sql("DO RELEASE_LOCK({})", lock)
         return self.branch(sql("GET_LOCK({}, 0) = 1", lock), [*block, release])
 

@@ -52,8 +52,8 @@ class Demo:
         }
 
 
-def demo_text(demo: Demo, options: Sequence[str]) -> str:
-    """`options` name the database in the commands to try next."""
+def demo_text(demo: Demo, program: str, options: Sequence[str]) -> str:
+    """The commands to try next start with `program`, and their `options` name the database."""
     name, tree, evaluation = demo.name, demo.tree, demo.evaluation
     scores = [
         (row["id"], row["prediction"], percent(row["confidence"]), row[tree.target])
@@ -75,6 +75,6 @@ def demo_text(demo: Demo, options: Sequence[str]) -> str:
         indent(aligned(("id", "prediction", "confidence", f"true {tree.target}"), scores), "   "),
         f"4. Accuracy on the {evaluation.rows} held-out rows: {percent(evaluation.accuracy, 1)}"
         f" (always guessing one {tree.target}: {percent(evaluation.baseline, 1)}).",
-        "Try next:\n" + "\n".join(" ".join(["   id3sql", each, *options]) for each in commands),
+        "Try next:\n" + "\n".join(" ".join(["  ", program, each, *options]) for each in commands),
     ]
     return "\n\n".join(blocks)

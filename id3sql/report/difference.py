@@ -6,6 +6,7 @@ from textwrap import indent
 from id3sql.report.columns import aligned
 from id3sql.report.labels import counted, percent
 from id3sql.scoring.difference import Difference, RuleChange
+from id3sql.table.source import source_title
 from id3sql.tree.words import printable, value_words
 
 _MOST_CHANGES = 12
@@ -28,9 +29,8 @@ def _answers(difference: Difference) -> str:
     if rows is None or changed is None:
         return f"Rows were not counted. {difference.note}"
     share = percent(changed / max(rows, 1), 1)
-    lines = [
-        f"{changed:,} of {counted(rows, 'row')} in {difference.table} change prediction ({share})."
-    ]
+    title = source_title(difference.table or "")
+    lines = [f"{changed:,} of {counted(rows, 'row')} in {title} change prediction ({share})."]
     if changes := difference.changes:
         table = [(value_words(a), value_words(b), f"{n:,}") for a, b, n in changes[:_MOST_CHANGES]]
         lines.append(indent(aligned(("from", "to", "rows"), table), "  "))

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 
+from id3sql.arguments import checked
 from id3sql.errors import UsageError, did_you_mean
 from id3sql.report.dot import tree_dot
 from id3sql.report.svg import tree_svg
@@ -11,8 +12,14 @@ from id3sql.tree import Tree
 from id3sql.tree.document import to_document
 
 
-def render(tree: Tree, format: str = "text", *, title: str | None = None) -> str:
-    """As `text`, `rules`, `gains`, `json`, `dot`, `svg` or `html`. The title is the page's."""
+@checked
+def render(
+    tree: Tree, format: str = "text", *, title: str | None = None, max_depth: int | None = None
+) -> str:
+    """As `text`, `rules`, `gains`, `json`, `dot`, `svg` or `html`. The title is the page's.
+
+    `max_depth` cuts `text` and `svg` off below that many tests.
+    """
 
     def page(tree: Tree) -> str:
         from id3sql.report.html import tree_html  # Jinja loads only for a page
@@ -20,16 +27,20 @@ def render(tree: Tree, format: str = "text", *, title: str | None = None) -> str
         return tree_html(tree, title=title or tree.target)
 
     renderers: dict[str, Callable[[Tree], str]] = {
-        "text": tree_text,
+        "text": lambda tree: tree_text(tree, max_depth),
         "rules": rules_text,
         "gains": gains_text,
         "json": _json,
         "dot": tree_dot,
-        "svg": tree_svg,
+        "svg": lambda tree: tree_svg(tree, max_depth),
         "html": page,
     }
     if format not in renderers:
         raise UsageError(f"There is no format {format!r}. {did_you_mean(format, renderers)}")
+    if max_depth is not None and format not in ("text", "svg"):
+        raise UsageError("--max-depth goes only with the formats text and svg.")
+    if max_depth is not None and max_depth < 0:
+        raise UsageError(f"--max-depth must be 0 or more, not {max_depth}.")
     return renderers[format](tree)
 
 

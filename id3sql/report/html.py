@@ -7,7 +7,6 @@ from typing import Any
 
 from id3sql.report import evaluation as tables
 from id3sql.report.evidence import stored_evaluations, training_evaluation
-from id3sql.report.importance import importances
 from id3sql.report.labels import counted, percent, shape_label
 from id3sql.report.legend import Legend
 from id3sql.report.page_data import page_data
@@ -40,7 +39,7 @@ def tree_html(tree: Tree, *, title: str, evaluation: Evaluation | None = None) -
         legend=legend.entries,
         warnings=giveaway_warnings(tree),
         notes=training_notes(tree),
-        importances=importances(tree),
+        importances=tree.importances,
         **_evaluation_context(evaluation or _own_evaluation(tree), legend),
         data=page_data(tree, legend),
         style=_asset("page.css"),

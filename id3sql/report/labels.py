@@ -32,14 +32,15 @@ def node_label(tree: Tree, place: Place) -> NodeLabel:
     present = [at for at, count in enumerate(node.counts) if count]
     present.sort(key=lambda at: -node.counts[at])
     shown = present if len(present) <= _MOST_CLASSES + 1 else present[:_MOST_CLASSES]
-    shares = [f"{value_words(tree.classes[at])} {percent(node.counts[at] / rows)}" for at in shown]
+    parts = [(value_words(tree.classes[at]), node.counts[at]) for at in shown]
+    # A number beside a percentage would read as one figure.
+    form = "{} ({})" if any(words[-1].isdigit() for words, _ in parts) else "{} {}"
     if rest := present[len(shown) :]:
-        share = sum(node.counts[at] for at in rest) / rows
-        shares.append(f"{len(rest):,} others {percent(share)}")
+        parts.append((f"{len(rest):,} others", sum(node.counts[at] for at in rest)))
     return NodeLabel(
         title=f"{printable(node.column)}?" if isinstance(node, Key) else value_words(node.label),
         size=counted(rows, "row"),
-        shares=tuple(shares),
+        shares=tuple(form.format(words, percent(count / rows)) for words, count in parts),
     )
 
 

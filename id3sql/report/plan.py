@@ -14,7 +14,7 @@ class TrainingPlan:
 
     rows: int
     target: str
-    classes: int
+    class_count: int
     columns: Mapping[str, str]
     """How each candidate column would be split."""
     left_out: Mapping[str, str]
@@ -34,7 +34,7 @@ def plan_text(plan: TrainingPlan) -> str:
     return "\n".join(
         [
             f"Would train on {counted(plan.rows, 'row')} to predict {printable(plan.target)},"
-            f" of {counted(plan.classes, 'class', 'classes')}.\n",
+            f" of {counted(plan.class_count, 'class', 'classes')}.\n",
             aligned(("column", "use"), [(printable(name), use) for name, use in uses]) + "\n",
             f"Counting path:  {plan.counting_path} ({plan.reason})",
             f"Connections:    {plan.connections}",

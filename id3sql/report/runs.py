@@ -13,7 +13,8 @@ from id3sql.tree.words import printable
 def run_text(run: ScoringRun) -> str:
     into, model = printable(run.scores_table), f"{run.model}@{run.version}"
     rows = f"{run.rows or 0:,} row{'s' * (run.rows != 1)}"
-    return f"Scored {rows} with {model} into {into}: {run.rows_written or 0:,} written."
+    changes = f"{run.rows_written or 0:,} added, changed or removed"
+    return f"Scored {rows} with {model} into {into}: {changes}."
 
 
 def added_text(schedule: Schedule, trial: ScoringRun, reason: str) -> str:
@@ -28,7 +29,7 @@ def added_text(schedule: Schedule, trial: ScoringRun, reason: str) -> str:
 
 
 def runs_text(runs: Sequence[ScoringRun]) -> str:
-    header = "started (UTC)", "seconds", "scores", "model", "runner", "rows", "written", "outcome"
+    header = "started (UTC)", "seconds", "scores", "model", "runner", "rows", "changes", "outcome"
     rows = [
         (
             moment_text(run.started_at),

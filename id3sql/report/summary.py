@@ -7,7 +7,6 @@ from typing import Any
 from id3sql.report.columns import aligned
 from id3sql.report.evaluation import decimal
 from id3sql.report.evidence import stored_evaluations, training_accuracy
-from id3sql.report.importance import importances
 from id3sql.report.labels import counted, percent, shape_label
 from id3sql.report.text import tree_text
 from id3sql.scoring.metrics import Basis
@@ -17,6 +16,7 @@ from id3sql.tree.words import printable, value_words
 
 _TOP_LINES = 20
 _MOST_COLUMNS = 10
+_MOST_WEIGHTS = 8
 _BAR_WIDTH = 24
 
 
@@ -24,6 +24,7 @@ def summary_text(tree: Tree) -> str:
     blocks = [
         f"Tree for {printable(tree.target)}: {shape_label(tree)}",
         _top_text(tree),
+        _decision_text(tree),
         _importance_text(tree),
         _accuracy_text(tree),
         "\n".join(f"Warning: {warning}" for warning in giveaway_warnings(tree)),
@@ -40,6 +41,9 @@ def summary_document(tree: Tree) -> dict[str, Any]:
         "target": tree.target,
         "classes": [to_json(label) for label in tree.classes],
         "class_counts": list(tree.root.counts),
+        "class_weights": tree.decision.weights and list(tree.decision.weights),
+        "positive": None if tree.positive is None else to_json(tree.classes[tree.positive]),
+        "threshold": tree.decision.threshold,
         "rows": tree.rows,
         "rows_without_target": training.rows_without_target,
         "leaves": tree.leaves,
@@ -47,7 +51,7 @@ def summary_document(tree: Tree) -> dict[str, Any]:
         "queries": training.queries,
         "seconds": training.seconds,
         "counting_path": training.counting_path,
-        "importances": importances(tree),
+        "importances": tree.importances,
         "majority": to_json(tree.majority),
         "baseline": _baseline(tree),
         "training_accuracy": training_accuracy(tree),
@@ -88,8 +92,25 @@ def _top_text(tree: Tree) -> str:
     return "\n".join(lines)
 
 
+def _decision_text(tree: Tree) -> str:
+    """Why a leaf's answer may not be its commonest class."""
+    decision, lines = tree.decision, []
+    if decision.threshold is not None and tree.positive is not None:
+        label = value_words(tree.classes[tree.positive])
+        lines.append(f"Threshold: predicts {label} from a probability of {decision.threshold:g}.")
+    if decision.weights is not None:
+        pairs = zip(tree.classes, decision.weights, strict=True)
+        weights = [
+            f"{value_words(label)}={round(weight, 3) or weight:g}" for label, weight in pairs
+        ]
+        if len(weights) > _MOST_WEIGHTS:
+            weights[_MOST_WEIGHTS:] = [f"and {len(weights) - _MOST_WEIGHTS:,} more"]
+        lines.append(f"Class weights: {', '.join(weights)}.")
+    return "\n".join(lines)
+
+
 def _importance_text(tree: Tree) -> str:
-    shares = list(importances(tree).items())
+    shares = list(tree.importances.items())
     if not shares:
         return ""
     rows = [(name, percent(share), "█" * round(share * _BAR_WIDTH)) for name, share in shares]

@@ -5,9 +5,9 @@ from textwrap import indent
 from typing import Any
 
 from id3sql.report.columns import aligned
-from id3sql.report.importance import entropy
 from id3sql.report.labels import counted, cut_label, edge_label, node_label, percent
 from id3sql.tree import Explanation, Key, Place, Tree
+from id3sql.tree.importance import entropy
 from id3sql.tree.values import to_json
 from id3sql.tree.words import condition_words, merged, printable, rule_words, value_words
 

@@ -6,6 +6,7 @@ from id3sql.engines.base import Dialect, TableName
 from id3sql.engines.schema import Schema
 from id3sql.engines.session import Session
 from id3sql.errors import RefusedError, UsageError
+from id3sql.scoring.jobs import Job
 from id3sql.table.source import Source, find_table
 from id3sql.tree import Kind, Tree
 
@@ -18,9 +19,9 @@ class Destination:
     exists: bool
 
 
-def find_destination(session: Session, into: str, source: Source, tree: Tree) -> Destination:
+def find_destination(session: Session, job: Job, source: Source, tree: Tree) -> Destination:
     """Refuses any table that id3sql did not create, or that cannot hold these scores."""
-    key = [column.name for column in source.key]
+    into, key = job.into, [column.name for column in source.key]
     if not key:
         raise UsageError(
             f"Scores are stored by key, and {source.title} has no primary key."
@@ -39,15 +40,15 @@ def find_destination(session: Session, into: str, source: Source, tree: Tree) ->
         if not session.dialect.is_scores_table(session, name):
             raise RefusedError(
                 f"{into!r} exists, and id3sql did not create it, so it is left alone."
-                " Give --into another name."
+                f" {job.elsewhere}."
             )
         if session.dialect.quote(*name).casefold() == source.relation.casefold():
-            raise UsageError("A table cannot be scored into itself. Give --into another name.")
-        _check_fits(session, into, schema, key, tree)
+            raise UsageError(f"A table cannot be scored into itself. {job.elsewhere}.")
+        _check_fits(session, job, schema, key, tree)
     return Destination(name, schema is not None)
 
 
-def _check_fits(session: Session, into: str, schema: Schema, key: list[str], tree: Tree) -> None:
+def _check_fits(session: Session, job: Job, schema: Schema, key: list[str], tree: Tree) -> None:
     columns = {column.name: column for column in schema.columns}
     held_key = schema.primary_key or list(columns)[: len(key)]
     if missing := [name for name in SCORE_COLUMNS if name not in columns]:
@@ -58,7 +59,7 @@ def _check_fits(session: Session, into: str, schema: Schema, key: list[str], tre
         problem = f"holds {kind} predictions, but this model's are {tree.target_kind}"
     else:
         return
-    raise RefusedError(f"{into!r} {problem}. Give --into another name, or drop the table first.")
+    raise RefusedError(f"{job.into!r} {problem}. {job.elsewhere}, or drop the table first.")
 
 
 def _holds_labels(dialect: Dialect, kind: Kind, tree: Tree) -> bool:

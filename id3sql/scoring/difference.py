@@ -38,6 +38,7 @@ class Difference:
     """Those that cover most rows come first."""
     rules_unchanged: int
     table: str | None = None
+    """The name or the SELECT of the rows that were counted."""
     answers: Mapping[tuple[Value, Value], int] | None = field(default=None, repr=False)
     """The table's rows by old and new prediction; None if they could not be counted."""
     note: str | None = None

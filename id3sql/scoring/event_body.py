@@ -48,7 +48,8 @@ class EventBody:
         # One that finds the lock taken, or cannot even log, stays due and shows as overdue.
         was_logged = sql("{} IS NOT NULL", self._run)
         run = [events.guarded(work, on_error), events.branch(was_logged, move_on)]
-        return [events.locked(self._job.lock, [events.branch(is_due_sql(dialect, schedule), run)])]
+        if_due = events.branch(is_due_sql(dialect, schedule), run)
+        return [events.locked(self._job.schema, self._job.lock, [if_due])]
 
     def _publishing(self, versions: Mapping[int, Steps], move_on: Block) -> Block:
         events = self._events

@@ -26,6 +26,8 @@ class Job:
     schedule: str | None = None
     override: str = "score with --force"
     """How a user publishes rows that a check has refused."""
+    elsewhere: str = "Give --into another name"
+    """How a user sends the scores to another table."""
 
     @classmethod
     def of(cls, session: Session, store: Store, table: Table, into: str) -> Self:
@@ -33,6 +35,12 @@ class Job:
         own_schema = session.call(lambda connection: connection.dialect.default_schema_name)
         short = name[1:] if name[:-1] == (own_schema,) else name
         place = place_of(table.database, store)
+        if (
+            session.dialect.schemas_are_databases
+            and len(short) > 1
+            and _place(table.database, short[0]) == _place(store.database)
+        ):
+            place, short = "", short[1:]  # the store's own database, reached from another
         return cls(table, into, name, digest(place, *(part.casefold() for part in short)))
 
     @classmethod
@@ -40,12 +48,20 @@ class Job:
         table = Table(session.database, schedule.source, where=schedule.where, key=schedule.key)
         name = find_table(session, schedule.into)[0]
         override = f"run `{schedule.resume_command} --accept`"
-        return cls(table, schedule.into, name, schedule.destination, schedule.name, override)
+        elsewhere = "Remove the schedule and add one that fills another table"
+        return cls(
+            table, schedule.into, name, schedule.destination, schedule.name, override, elsewhere
+        )
 
     @property
     def lock(self) -> str:
         """The name of the lock that every runner holds while it works on the scores table."""
         return f"scores {self.scores_name[-1].casefold()}"
+
+    @property
+    def schema(self) -> TableName:
+        """Where the scores table and its lock are; empty for the session's own schema."""
+        return self.scores_name[:-1]
 
     def scope(self, model: str) -> str:
         """Runs share baselines when they score the same rows with one model into one table."""
@@ -64,9 +80,9 @@ def shares_transactions(database: Database, store: Store) -> bool:
     return not place_of(database, store) and database.engine.url == store.database.engine.url
 
 
-def _place(database: Database) -> str:
+def _place(database: Database, name: str | None = None) -> str:
     url = database.engine.url
-    name = url.database
+    name = name or url.database
     if name and not url.host and Path(name).is_file():
         name = str(Path(name).resolve())
     options = {key: url.query[key] for key in _ADDRESS_OPTIONS if key in url.query}

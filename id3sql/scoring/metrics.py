@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from enum import StrEnum
 from functools import cached_property
 from statistics import fmean
@@ -65,25 +65,29 @@ class ClassScore:
     auc: float | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Evaluation:
     """Predictions compared with true labels."""
 
     basis: Basis
     labels: tuple[Value, ...]
     """The tree's classes, then any labels that it never saw."""
-    confusion: tuple[tuple[int, ...], ...] = field(repr=False)
+    confusion: tuple[tuple[int, ...], ...]
     """Rows by true label, then by predicted label, both in the order of `labels`."""
     majority: Value
     positive: Value | None
     auc: float | None
     """With two classes, the positive one's; else the mean over the labels that have rows."""
     log_loss: float
-    class_aucs: tuple[float | None, ...] = field(repr=False)
-    roc: Mapping[Value, Curve] = field(repr=False)
+    class_aucs: tuple[float | None, ...]
+    roc: Mapping[Value, Curve]
     """The positive class's curve or, with none, those of the commonest classes."""
-    deciles: tuple[Decile, ...] = field(repr=False)
+    deciles: tuple[Decile, ...]
     rows_without_target: int = 0
+
+    def __repr__(self) -> str:
+        figures = f"accuracy {self.accuracy:.1%}, baseline {self.baseline:.1%}"
+        return f"<Evaluation on {self.basis.words}: {self.rows:,} rows, {figures}>"
 
     @classmethod
     def of(

@@ -17,14 +17,14 @@ from id3sql.scoring.jobs import Job, shares_transactions
 from id3sql.scoring.publishing import Publication
 from id3sql.scoring.steps import Atomic, Run, Steps
 from id3sql.scoring.tally import Tally
-from id3sql.store import Store
+from id3sql.store import Store, Version
 from id3sql.store.retrying import atomically
 from id3sql.store.revisions import current_revision, head
 from id3sql.store.run_tables import runs
 from id3sql.store.runs import Outcome, RunLog, ScoringRun, find_runs, forget_old_runs
-from id3sql.store.schedules import schedule_into
+from id3sql.store.schedules import Schedule, schedule_into
 from id3sql.table.reader import Reader
-from id3sql.table.source import describe
+from id3sql.table.source import describe, source_title
 
 TRIES = 3
 """How often a run starts before a deadlock or a lock timeout fails it."""
@@ -44,7 +44,7 @@ class Scorer:
 
     def lock(self, job: Job, wait: float) -> AbstractContextManager[bool]:
         if self.session.dialect.has_locks:
-            return self.session.dialect.lock(self.session, job.lock, wait)
+            return self.session.dialect.lock_in(self.session, job.schema, job.lock, wait)
         return self.ledger.dialect.lock(self.ledger, job.lock, wait)
 
     @contextmanager
@@ -75,7 +75,7 @@ class Scorer:
         _write(self.ledger, start)
         number = self.ledger.value(log.current)
         try:
-            self._check_owner(job, version.model)
+            self._check_owner(job, model, version, force)
             baselines = Baselines(
                 self.store, self.ledger, job, version, self.store.load(str(version))
             )
@@ -92,13 +92,41 @@ class Scorer:
         forget_old_runs(self.ledger)
         return find_runs(self.ledger, runs.c.id == number, limit=1)[0]
 
-    def _check_owner(self, job: Job, model: str) -> None:
+    def _check_owner(self, job: Job, reference: str, version: Version, force: bool) -> None:
+        """A run by hand may do a schedule's work early, but must not undo it."""
         owner = schedule_into(self.ledger, job.destination)
-        if owner is not None and owner.model != model:
+        if owner is None:
+            return
+        fills = f"The schedule {owner.name!r} fills {job.into!r}"
+        if owner.model != version.model:
             raise RefusedError(
-                f"The schedule {owner.name!r} fills {job.into!r} with the model {owner.model!r}."
-                " Give --into another name, or remove the schedule."
+                f"{fills} with the model {owner.model!r}. {job.elsewhere}, or remove the schedule."
             )
+        if not force and (how := self._departure(owner, job, reference, version)):
+            raise RefusedError(
+                f"{fills} {how}, so this run would replace its scores. {job.elsewhere},"
+                f" or {job.override} to replace them until the schedule's next run."
+            )
+
+    def _departure(self, owner: Schedule, job: Job, reference: str, version: Version) -> str | None:
+        """What the schedule does that this run would not."""
+        table = job.table
+        if table.source != owner.source:
+            return f"from {source_title(owner.source)}"
+        if table.where != owner.where:
+            return f"from the rows where {owner.where!r}" if owner.where else "from all rows"
+        if table.given_key != owner.key:
+            key, its_key = (
+                [column.name for column in describe(self.session, table.source, (), given).key]
+                for given in (table.given_key, owner.key)
+            )
+            if key != its_key:
+                return f"by the key ({', '.join(its_key)})"
+        if reference != owner.reference:
+            its_version = self.store.version(owner.reference)
+            if its_version.number != version.number:
+                return f"with {its_version}"
+        return None
 
     def _publish_patiently(
         self, baselines: Baselines, with_scores: Sequence[Sql], force: bool
@@ -118,7 +146,7 @@ class Scorer:
         """Gives the scores written, the run's tally, and the baseline that it was held to."""
         job, tree = baselines.job, baselines.tree
         with reading(self.session, job) as reader:
-            destination = find_destination(self.session, job.into, reader.source, tree)
+            destination = find_destination(self.session, job, reader.source, tree)
             publication = Publication(reader.source, tree, baselines.version.number, destination)
             baseline = None if force else baselines.current(reader)
             steps = committed_with(publication.steps(baseline, force=force), with_scores)

@@ -1,5 +1,6 @@
 """Which revision a store is at, found without loading Alembic."""
 
+from contextlib import suppress
 from functools import cache
 from importlib.resources import files
 
@@ -11,6 +12,8 @@ from id3sql.errors import DatabaseError, Id3sqlError
 
 VERSION_TABLE = "id3sql_alembic_version"
 """Apart from `alembic_version`, which belongs to the user's own application."""
+
+ANOTHER_STORE = "To keep models elsewhere, add --store sqlite:///models.db or another URL."
 
 _SECONDS_TO_WAIT = 120
 
@@ -56,10 +59,22 @@ def upgrade(session: Session) -> None:
             raise _refusal(session, revision, error) from None
 
 
+class _ProbedError(Exception):
+    """Rolls the probe back."""
+
+
 def check_can_create(session: Session) -> None:
-    """Ask for a table that cannot be made: a database checks the grant before the columns."""
+    """Make a table and take it back.
+
+    Where that cannot be done, ask for one that cannot be made: the grant is checked first.
+    """
     try:
-        session.run(Sql("CREATE TABLE id3sql_probe (twice INTEGER PRIMARY KEY, twice INTEGER)"))
+        if session.dialect.undoes_ddl:
+            with suppress(_ProbedError), session.transaction():
+                session.run(Sql("CREATE TABLE id3sql_probe (once INTEGER)"))
+                raise _ProbedError
+        else:
+            session.run(Sql("CREATE TABLE id3sql_probe (twice INTEGER PRIMARY KEY, twice INTEGER)"))
     except DatabaseError as error:
         if "twice" not in str(error):
             raise _refusal(session, None, error) from None
@@ -68,7 +83,7 @@ def check_can_create(session: Session) -> None:
 def _refusal(session: Session, revision: str | None, error: DatabaseError) -> DatabaseError:
     doing, since = ("upgrade", f" --from {revision}") if revision else ("create", "")
     return DatabaseError(
-        f"Cannot {doing} the store in {session.database.address}: {error} Models can go"
-        f" to another --store, or a DBA can run what `id3sql db upgrade --sql{since}` prints.",
+        f"Cannot {doing} the store in {session.database.address}. {ANOTHER_STORE} To keep them"
+        f" here, a DBA can run what `id3sql db upgrade --sql{since}` prints. The cause: {error}",
         error.code,
     )

@@ -61,7 +61,7 @@ class Schedule:
             "source": self.source,
             "where": self.where,
             "key": list(self.key),
-            "into": self.into,
+            "scores_table": self.into,
             "runner": self.runner,
             "every_seconds": self.timetable.every,
             "cron": self.timetable.cron,

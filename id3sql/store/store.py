@@ -5,9 +5,10 @@ from contextlib import contextmanager
 
 from sqlalchemy import false, update
 
+from id3sql.arguments import checked
 from id3sql.engines.database import Connectable, Database
 from id3sql.engines.session import Session
-from id3sql.errors import Id3sqlError, UsageError, did_you_mean
+from id3sql.errors import DatabaseError, Id3sqlError, UsageError, did_you_mean
 from id3sql.store import revisions
 from id3sql.store.checking import problems
 from id3sql.store.names import Reference, check_name
@@ -42,18 +43,23 @@ class Store:
     def __repr__(self) -> str:
         return f"Store({self.database.address!r})"
 
+    @checked
     def prepare(self, name: str) -> None:
         """Fail now, and not after training, if a model could not be saved. It creates nothing."""
         check_name(name)
         if not self.database.dialect.exists(self.database.engine.url):
             return
         with self.database.session() as session:
-            if revisions.current_revision(session) is None:
+            with _offering_another_store(session):
+                revision = revisions.current_revision(session)
+            if revision is None:
                 revisions.check_can_create(session)
-            else:
-                _bring_up_to_date(session, create=False)
+                return
+            _bring_up_to_date(session, create=False)
+            with _offering_another_store(session):
                 session.run(update(models).where(false()).values(last_version=0))
 
+    @checked
     def save(self, name: str, tree: Tree) -> int:
         """Add a version, and give its number. A model's first goes live; later ones wait."""
         check_name(name)
@@ -67,10 +73,12 @@ class Store:
 
             return atomically(session, write)
 
+    @checked
     def load(self, reference: str) -> Tree:
         """The tree of `churn` (the live version), `churn@3` or `churn@latest`."""
         return self.load_version(reference)[1]
 
+    @checked
     def load_version(self, reference: str) -> tuple[Version, Tree]:
         """A tree and the version that it is, read in one state."""
         parsed = Reference.parse(reference)
@@ -78,12 +86,14 @@ class Store:
             version = find_version(session, parsed)
             return version, read_tree(session, version)
 
+    @checked
     def version(self, reference: str) -> Version:
         """The version that a reference means at present."""
         parsed = Reference.parse(reference)
         with self._reading(parsed.model) as session:
             return find_version(session, parsed)
 
+    @checked
     def versions(self, model: str | None = None) -> list[Version]:
         """The versions of one model or of all, by name and then oldest first."""
         if model is not None:
@@ -127,6 +137,18 @@ class Store:
             if revisions.current_revision(session) is None:
                 raise no_such_model(session, model, [])
             yield session
+
+
+@contextmanager
+def _offering_another_store(session: Session) -> Iterator[None]:
+    try:
+        yield
+    except DatabaseError as error:
+        raise DatabaseError(
+            f"Cannot save models in {session.database.address}. {revisions.ANOTHER_STORE} Saving"
+            f" here needs SELECT, INSERT and UPDATE on the id3sql_ tables: {error}",
+            error.code,
+        ) from None
 
 
 def _bring_up_to_date(session: Session, *, create: bool) -> str | None:

@@ -56,6 +56,11 @@ class ImportTarget:
             raise RefusedError(
                 f"{name!r} is a view, which is never replaced. Give another --table."
             )
+        if session.dialect.is_scores_table(session, self._name):
+            raise RefusedError(
+                f"{name!r} holds scores that id3sql publishes, so a file never replaces it."
+                " Give another --table, or remove any schedule that fills it and drop it first."
+            )
         if dependants := self._loader.dependants(session, self._name):
             raise RefusedError(
                 f"{dependants[0]!r} has a foreign key to {name!r}, which replacing would break."

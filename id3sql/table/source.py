@@ -20,6 +20,11 @@ def is_query(source: str) -> bool:
     return _QUERY.match(source) is not None
 
 
+def source_title(source: str) -> str:
+    """What messages call a table or a SELECT."""
+    return "the SELECT" if is_query(source) else repr(source)
+
+
 @dataclass(frozen=True)
 class Source:
     dialect: Dialect
@@ -85,15 +90,15 @@ def describe(session: Session, source: str, filters: Sequence[str], key: Sequenc
             schema = dialect.describe_query(session, query)
         except DatabaseError as error:
             raise DatabaseError(f"The SELECT does not run: {error}", error.code) from None
-        title, relation = "the SELECT", sql("{} AS source", query)
+        relation = sql("{} AS source", query)
     else:
         name, found = find_table(session, source)
         if found is None:
             raise _no_such_table(session, source)
-        schema, title, relation = found, repr(source), dialect.quote(*name)
+        schema, relation = found, dialect.quote(*name)
     columns = {column.name: column for column in schema.columns}
     primary_key = tuple(columns[name] for name in schema.primary_key)
-    described = Source(dialect, title, relation, columns, (), primary_key)
+    described = Source(dialect, source_title(source), relation, columns, (), primary_key)
     key_names = {described.column(name).name for name in key or schema.primary_key}
     described = replace(described, key=tuple(c for c in schema.columns if c.name in key_names))
     return described.filtered(*(_checked_filter(session, described, each) for each in filters))

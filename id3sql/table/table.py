@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from itertools import repeat
 from typing import Any, Self
 
+from id3sql.arguments import checked
 from id3sql.engines.compose import Sql
 from id3sql.engines.database import Connectable, Database
 from id3sql.errors import UsageError
@@ -21,6 +22,7 @@ class Table:
     `key` names the columns that identify a row, where the source has no primary key.
     """
 
+    @checked
     def __init__(
         self, db: Connectable, source: str, *, where: str | None = None, key: Sequence[str] = ()
     ) -> None:
@@ -52,6 +54,7 @@ class Table:
         with self.open() as reader:
             return [column.name for column in reader.source.key]
 
+    @checked
     def filter(self, where: str | None) -> Self:
         """The rows of this table that also meet an SQL condition."""
         narrowed = copy.copy(self)

@@ -1,8 +1,9 @@
 """The options that decide which tree grows."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from numbers import Real
 from typing import Any, Literal, Self
 
 from id3sql.errors import UsageError, did_you_mean
@@ -42,6 +43,14 @@ class Settings:
             if isinstance(getattr(self, name), str):
                 raise UsageError(f"{name} takes a list of column names, not one string.")
             object.__setattr__(self, name, tuple(getattr(self, name) or ()))
+        for name in ("classic", "prune"):
+            if getattr(self, name) not in (True, False):
+                raise UsageError(f"{name} takes True or False, not {getattr(self, name)!r}.")
+        if not isinstance(self.bins, Mapping) or not all(
+            isinstance(edges, Iterable) and not isinstance(edges, str)
+            for edges in self.bins.values()
+        ):
+            raise UsageError("bins takes a list of edges for each column, as in {'age': [30, 50]}.")
         self._check_choice("criterion", CRITERIA)
         self._check_choice("on_unseen", ON_UNSEEN)
         self._check_whole("max_depth", 0, MAX_DEPTH)
@@ -50,15 +59,15 @@ class Settings:
         self._check_whole("cv", 2, 20)
         self._check_share("holdout")
         self._check_share("threshold")
-        if self.min_gain is not None and not 0 <= self.min_gain < math.inf:
-            raise UsageError(f"--min-gain must be 0 or more, not {self.min_gain}.")
+        if self.min_gain is not None and not 0 <= _number(self.min_gain) < math.inf:
+            raise UsageError(f"--min-gain must be a number, 0 or more, not {self.min_gain!r}.")
         if self.holdout_by is not None and self.holdout is None and self.cv is None:
             raise UsageError("--holdout-by needs --holdout or --cv beside it.")
         if both := sorted(set(self.categorical) & set(self.bins)):
             raise UsageError(f"{both[0]!r} is in both --categorical and --bins. Keep one.")
         if isinstance(self.class_weight, Mapping):
-            if not all(0 < weight < math.inf for weight in self.class_weight.values()):
-                raise UsageError("Every weight in --class-weight must be above 0.")
+            if not all(0 < _number(each) < math.inf for each in self.class_weight.values()):
+                raise UsageError("Every weight in --class-weight must be a number above 0.")
         elif self.class_weight not in (None, "balanced"):
             raise UsageError("--class-weight takes 'balanced' or LABEL=WEIGHT pairs.")
 
@@ -95,8 +104,13 @@ class Settings:
             raise UsageError(f"{_flag(name)} must be a whole number, {span}, not {value!r}.")
 
     def _check_share(self, name: str) -> None:
-        if (value := getattr(self, name)) is not None and not 0 < value < 1:
-            raise UsageError(f"{_flag(name)} must lie between 0 and 1, such as 0.2, not {value}.")
+        if (value := getattr(self, name)) is not None and not 0 < _number(value) < 1:
+            raise UsageError(f"{_flag(name)} must lie between 0 and 1, such as 0.2, not {value!r}.")
+
+
+def _number(value: object) -> float:
+    """NaN, which lies in no range, for anything but a number."""
+    return float(value) if isinstance(value, Real) else math.nan
 
 
 def _flag(name: str) -> str:

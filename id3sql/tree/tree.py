@@ -11,7 +11,7 @@ from id3sql.tree.nodes import Condition, Key, Node, Prediction, Relation
 from id3sql.tree.settings import Settings
 from id3sql.tree.training import Training
 from id3sql.tree.values import Kind, Value
-from id3sql.tree.walker import Row, Walker
+from id3sql.tree.walker import Row, Walker, check_rows
 from id3sql.tree.words import merged, rule_words, value_words
 
 
@@ -123,6 +123,26 @@ class Tree:
             return self.decision.positive
         return 1 if len(self.classes) == 2 else None
 
+    @property
+    def importances(self) -> dict[str, float]:
+        """Each tested column's share of the information that all splits gain, largest first."""
+        from id3sql.tree.importance import importances
+
+        return importances(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The export format, ready for `json.dumps`."""
+        from id3sql.tree.document import to_document
+
+        return to_document(self)
+
+    @staticmethod
+    def from_dict(document: object) -> "Tree":
+        """The tree that `to_dict` described. All of it is validated."""
+        from id3sql.tree.document import from_document
+
+        return from_document(document)
+
     def locate(self, row: Row) -> Place:
         """The place at which a row stops."""
         return self.places[self._walker.walk(row)]
@@ -135,6 +155,7 @@ class Tree:
 
     def predict_many(self, rows: Iterable[Row]) -> Iterator[Value]:
         """The label of each row, one at a time."""
+        check_rows(rows)
         labels = [place.label for place in self.places]
         return map(labels.__getitem__, map(self._walker.walk, rows))
 

@@ -2,10 +2,10 @@
 
 import itertools
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
-from id3sql.errors import Id3sqlError, UnseenValueError, did_you_mean
+from id3sql.errors import Id3sqlError, UnseenValueError, UsageError, did_you_mean
 from id3sql.tree.features import Feature
 from id3sql.tree.nodes import Key, Node
 from id3sql.tree.values import NATIVE_TYPES, Value, coerce
@@ -14,6 +14,10 @@ from id3sql.tree.words import value_words
 Row: TypeAlias = Mapping[str, Any]
 
 _NO_MATCH = -1
+_ROWS = (
+    "predict takes one dict from column names to values, and predict_many takes many, as from"
+    " table.rows() or a frame's to_dict('records')."
+)
 
 
 class _Test(NamedTuple):
@@ -61,7 +65,10 @@ class Walker:
         return int(key_id)
 
     def _has_columns(self, row: Row) -> bool:
-        return self._columns.issubset(row.keys())
+        try:
+            return self._columns.issubset(row.keys())
+        except AttributeError:
+            raise _not_a_row(row) from None
 
     def _missing_column(self, row: Row) -> Id3sqlError:
         given = [str(name) for name in row.keys()]  # noqa: SIM118 (sqlite3.Row iterates values)
@@ -76,6 +83,8 @@ class Walker:
         try:
             return coerce(raw, self._features[column].kind)
         except ValueError as error:
+            if getattr(raw, "shape", ()):  # a whole column of a frame
+                raise UsageError(f"Column {column!r} holds many values. {_ROWS}") from None
             raise Id3sqlError(f"Column {column!r}: {error}.") from None
 
     def _lay_out(self, node: Node) -> Any:
@@ -103,6 +112,17 @@ class Walker:
         native_type = NATIVE_TYPES[feature.kind]
         # A plain tuple unpacks faster than a named one.
         return tuple(_Test(node.column, native_type, bounds, steps, on_null, on_other, node_id))
+
+
+def check_rows(rows: object) -> None:
+    """Refuse what would be walked as something other than rows, as a frame is by its names."""
+    is_frame = hasattr(type(rows), "columns") and hasattr(type(rows), "shape")
+    if is_frame or isinstance(rows, Mapping | str) or not isinstance(rows, Iterable):
+        raise UsageError(f"The rows cannot be a {type(rows).__name__}. {_ROWS}")
+
+
+def _not_a_row(row: object) -> UsageError:
+    return UsageError(f"A row cannot be a {type(row).__name__}. {_ROWS}")
 
 
 def unseen_value_error(column: str, value: Value | None) -> UnseenValueError:

@@ -1,5 +1,6 @@
 """Judging a tree on a table."""
 
+from id3sql.arguments import checked
 from id3sql.errors import UsageError
 from id3sql.scoring.evaluation import basis_of, evaluate_rows
 from id3sql.scoring.metrics import Basis, Evaluation
@@ -10,6 +11,7 @@ from id3sql.table.stops import unmatched_error
 from id3sql.tree import Tree
 
 
+@checked
 def evaluate(
     tree: Tree,
     table: Table,

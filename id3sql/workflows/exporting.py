@@ -1,10 +1,12 @@
 """A tree as SQL to run elsewhere."""
 
+from id3sql.arguments import checked
 from id3sql.sql.export import scoring_outputs
 from id3sql.table import Table
 from id3sql.tree import Tree
 
 
+@checked
 def to_sql(tree: Tree, table: Table) -> str:
     """A SELECT that scores the table's rows, and runs as it is in the database's own client.
 

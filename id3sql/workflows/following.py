@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from sqlalchemy import false, update
 
 from id3sql.engines.compose import Sql, join, sql
-from id3sql.engines.events import Events, events_of
+from id3sql.engines.events import Events
 from id3sql.engines.session import Session
 from id3sql.errors import DatabaseError, Id3sqlError, RefusedError
 from id3sql.scoring.baselines import Baselines
@@ -70,7 +70,7 @@ def event_name(schedule: Schedule) -> str:
 
 
 def events_in(ledger: Session) -> Events:
-    if (events := events_of(ledger.dialect)) is None:
+    if (events := ledger.dialect.events()) is None:
         raise Id3sqlError("This database has no events. Remove the schedule, and add it again.")
     return events
 
@@ -100,7 +100,7 @@ def install_event(
 def _steps(store: Store, session: Session, job: Job, reference: str) -> dict[int, Steps]:
     version, tree = store.load_version(reference)
     with reading(session, job) as reader:
-        name = find_destination(session, job.into, reader.source, tree).name
+        name = find_destination(session, job, reader.source, tree).name
         publication = Publication(reader.source, tree, version.number, Destination(name, True))
         baseline = Baselines(store, session, job, version, tree).current(reader)
     # An event cannot set its own baseline, and must not go on for ever without one.

@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from id3sql.arguments import checked
 from id3sql.engines.database import Connectable, Database
 from id3sql.errors import UsageError
 from id3sql.files import FileOptions, TypedFile
@@ -17,13 +18,14 @@ if TYPE_CHECKING:
     from id3sql.workflows.training import Progress
 
 
+@checked
 def import_file(
     path: str | PathLike[str],
     db: Connectable | None,
     table: str | None = None,
+    *,
     replace: bool = False,
     dry_run: bool = False,
-    *,
     progress: Progress | None = None,
     **options: Any,
 ) -> Import:

@@ -4,6 +4,7 @@ import json
 from os import PathLike
 from pathlib import Path
 
+from id3sql.arguments import checked
 from id3sql.errors import Id3sqlError
 from id3sql.report.evidence import stored_evaluations
 from id3sql.report.formats import render
@@ -15,6 +16,7 @@ from id3sql.tree.document import from_document
 _MOST_ROWS = 2**63 - 1
 
 
+@checked
 def export_file(store: Store, reference: str, path: str | PathLike[str]) -> Version:
     """Write a version as JSON. The file holds no SQL, and does not name the training table."""
     version, tree = store.load_version(reference)
@@ -22,6 +24,7 @@ def export_file(store: Store, reference: str, path: str | PathLike[str]) -> Vers
     return version
 
 
+@checked
 def import_file(store: Store, path: str | PathLike[str], name: str | None = None) -> Version:
     """Validate an exported model, and save it as the next version of `name` or the file's stem."""
     path = Path(path)

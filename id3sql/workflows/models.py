@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
 
+from id3sql.arguments import checked
 from id3sql.engines.database import Connectable
 from id3sql.errors import Id3sqlError, RefusedError, UsageError
 from id3sql.scoring.comparison import Verdict
@@ -22,6 +23,7 @@ from id3sql.store.retrying import atomically
 from id3sql.store.schedules import versions_in_use
 from id3sql.table import Table
 from id3sql.table.pairs import count_answer_pairs
+from id3sql.table.paths import DEFAULT_SERVER_MEMORY
 from id3sql.table.reader import DEFAULT_CONNECTIONS
 from id3sql.tree import Tree
 from id3sql.workflows.following import changing_schedules, following
@@ -71,12 +73,14 @@ class PromotionRefusedError(RefusedError):
         self.promotion = promotion
 
 
+@checked
 def list(store: Store, model: str | None = None) -> builtins.list[Model]:
     """All models, or the one that is named, each with its versions."""
     by_model = groupby(store.versions(model), key=lambda version: version.model)
     return [Model(name, tuple(versions)) for name, versions in by_model]
 
 
+@checked
 def promote(
     store: Store,
     reference: str,
@@ -85,12 +89,13 @@ def promote(
     db: Connectable | None = None,
     force: bool = False,
     dry_run: bool = False,
-    **limits: int,
+    connections: int = DEFAULT_CONNECTIONS,
+    server_memory: int = DEFAULT_SERVER_MEMORY,
 ) -> Promotion:
     """Make a version live, unless it is clearly worse. A bare name means the latest version.
 
-    `table` has labelled rows to compare on, in place of the training table. `limits` are
-    `connections` and `server_memory`, as in training.
+    `table` has labelled rows to compare on, in place of the training table. `connections` and
+    `server_memory` are as in training.
     """
     parsed = Reference.parse(reference)
     wanted = store.version(f"{reference}@latest" if parsed.version is None else reference)
@@ -101,6 +106,7 @@ def promote(
         candidate = store.load(str(wanted))  # even when forced: a damaged one must not go live
         if not force:
             live = store.load(str(promotion.previous))
+            limits = {"connections": connections, "server_memory": server_memory}
             verdict = judge(live, candidate, db or store.database, table, **limits)
             promotion = replace(promotion, verdict=verdict)
             if verdict.objection is not None:
@@ -116,6 +122,7 @@ def promote(
     return replace(promotion, version=replace(wanted, is_live=True))
 
 
+@checked
 def rollback(store: Store, model: str) -> Promotion:
     """Return to the version that was live before this one. Each call goes one further back."""
     if Reference.parse(model).version is not None:
@@ -136,6 +143,7 @@ def rollback(store: Store, model: str) -> Promotion:
     return Promotion(replace(earlier, is_live=True), live)
 
 
+@checked
 def retrain(
     store: Store,
     reference: str,
@@ -144,7 +152,8 @@ def retrain(
     db: Connectable | None = None,
     force: bool = False,
     progress: Progress | None = None,
-    **limits: int,
+    connections: int = DEFAULT_CONNECTIONS,
+    server_memory: int = DEFAULT_SERVER_MEMORY,
 ) -> Promotion:
     """Train again on a version's source, filter and key, with its settings; save; `promote`."""
     version, tree = store.load_version(reference)
@@ -157,6 +166,7 @@ def retrain(
     if table is not None:
         table.count("1 = 0")  # a wrong table is reported before the training, not after
     source = training_table(db or store.database, origin)
+    limits = {"connections": connections, "server_memory": server_memory}
     options: dict[str, Any] = {**tree.settings.to_dict(), **limits}
     fresh = train(source, tree.target, progress=progress, **options)
     saved = f"{version.model}@{store.save(version.model, fresh)}"
@@ -165,6 +175,7 @@ def retrain(
     return promote(store, saved, table, db=db, force=force, dry_run=False, **limits)
 
 
+@checked
 def diff(
     store: Store,
     reference: str,
@@ -194,6 +205,7 @@ def diff(
         return replace(difference, note=f"{error} Name another table with --table.")
 
 
+@checked
 def delete(store: Store, reference: str, *, all_versions: bool = False) -> builtins.list[Version]:
     """Delete a version that is not in use or, with `all_versions`, a whole model."""
     parsed = Reference.parse(reference)
@@ -247,4 +259,4 @@ def _with_answers(
 ) -> Difference:
     with table.open(connections) as reader:
         answers = count_answer_pairs(reader, old, new)
-    return replace(difference, table=reader.source.title, answers=answers)
+    return replace(difference, table=table.source, answers=answers)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import timedelta
 
+from id3sql.arguments import checked
 from id3sql.engines.database import Connectable, Database
 from id3sql.engines.session import Session
 from id3sql.errors import DatabaseError, UsageError
@@ -22,6 +23,7 @@ from id3sql.workflows.following import event_name, events_in, has_event
 _RUN = run_tables.runs.c
 
 
+@checked
 def runs(store: Store, name: str | None = None, *, limit: int = 20) -> list[ScoringRun]:
     """The latest runs, newest first: all of them, or those on one schedule's scores table."""
     if not 0 < limit < 2**31:
@@ -33,6 +35,7 @@ def runs(store: Store, name: str | None = None, *, limit: int = 20) -> list[Scor
         return find_runs(ledger, _RUN.destination == destination, limit=limit)
 
 
+@checked
 def check(
     store: Store,
     name: str | None = None,

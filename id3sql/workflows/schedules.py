@@ -5,8 +5,8 @@ from __future__ import annotations
 import builtins
 from dataclasses import dataclass, replace
 
+from id3sql.arguments import checked
 from id3sql.engines.database import Connectable, Database
-from id3sql.engines.events import events_of
 from id3sql.engines.session import Session
 from id3sql.errors import Id3sqlError, UsageError, did_you_mean
 from id3sql.scoring.jobs import Job, place_of
@@ -43,6 +43,7 @@ class Added:
     """Why it has its runner."""
 
 
+@checked
 def add(
     store: Store,
     model: str,
@@ -96,6 +97,7 @@ def add(
     return Added(schedule, trial, reason)
 
 
+@checked
 def list(store: Store) -> builtins.list[Schedule]:
     """By name."""
     with store.database.session() as session:
@@ -105,6 +107,7 @@ def list(store: Store) -> builtins.list[Schedule]:
         return find_schedules(ledger)
 
 
+@checked
 def pause(store: Store, name: str) -> Schedule:
     """Start no more runs. One that is under way goes on to its end."""
     with store.session() as ledger, changing_schedules(ledger):
@@ -115,6 +118,7 @@ def pause(store: Store, name: str) -> Schedule:
     return schedule
 
 
+@checked
 def resume(
     store: Store, name: str, *, db: Connectable | None = None, accept: bool = False
 ) -> ScoringRun:
@@ -138,11 +142,12 @@ def resume(
     return run
 
 
+@checked
 def remove(store: Store, name: str) -> Schedule:
     """Its scores table and its runs stay."""
     with store.session() as ledger, changing_schedules(ledger):
         schedule = schedule_named(ledger, name)
-        if schedule.runner is Runner.EVENT and (events := events_of(ledger.dialect)):
+        if schedule.runner is Runner.EVENT and (events := ledger.dialect.events()):
             events.drop(ledger, event_name(schedule))
         delete_schedule(ledger, schedule)
     return schedule
@@ -173,7 +178,7 @@ def _choose_runner(scorer: Scorer, timetable: Timetable, wanted: str | None) -> 
         raise UsageError(f"--runner cannot be {wanted!r}. {did_you_mean(wanted, choices)}")
     if wanted == Runner.WORKER:
         return Runner.WORKER, "you asked for it"
-    if (events := events_of(scorer.session.dialect)) is None:
+    if (events := scorer.session.dialect.events()) is None:
         obstacle: str | None = "this database has no events"
     elif timetable.cron is not None:
         obstacle = "an event cannot follow a cron expression"

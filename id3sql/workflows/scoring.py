@@ -1,5 +1,6 @@
 """Publishing a model's predictions as a table."""
 
+from id3sql.arguments import checked
 from id3sql.errors import Id3sqlError
 from id3sql.scoring.jobs import Job
 from id3sql.scoring.running import scoring_in
@@ -10,6 +11,7 @@ from id3sql.table import Table
 from id3sql.workflows.following import changing_schedules, has_event, install_event
 
 
+@checked
 def score(
     store: Store,
     model: str,
@@ -22,7 +24,8 @@ def score(
     """Make the table `into` hold a score for each row of `table`, in one atomic step.
 
     Rows that look broken raise a `RefusedError`, and the old scores stay. `force` publishes
-    them all the same, and makes them the baseline that later runs are compared with.
+    them all the same, and makes them the baseline that later runs are compared with. It is
+    also needed to put other rows or another version into a table that a schedule fills.
     """
     store.version(model)
     with scoring_in(table.database, store) as scorer:

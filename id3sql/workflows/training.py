@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any
 
+from id3sql.arguments import checked
 from id3sql.engines.compose import Sql, sql, unless
 from id3sql.errors import Id3sqlError, UsageError
 from id3sql.learn import grow
@@ -28,6 +29,7 @@ Progress = Callable[[str, float | None], None]
 """Told what training is doing, and what share of that is done where it is known."""
 
 
+@checked
 def train(
     table: Table,
     target: str,
@@ -68,6 +70,7 @@ def train(
     return replace(tree, training=training)
 
 
+@checked
 def plan_training(
     table: Table,
     target: str,
@@ -88,7 +91,7 @@ def plan_training(
             return TrainingPlan(
                 rows=survey.rows,
                 target=target,
-                classes=survey.target.width - 2,
+                class_count=survey.target.width - 2,
                 columns={each.name: feature_words(each) for each in survey.features},
                 left_out=job.selection.left_out,
                 counting_path=path.name,

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NoReturn
 
+from id3sql.arguments import checked
 from id3sql.engines.compose import Sql
 from id3sql.engines.database import Connectable, Database
 from id3sql.errors import Id3sqlError
@@ -37,6 +38,7 @@ class Tick:
         return {"schedule": self.schedule, "run": run, "error": error}
 
 
+@checked
 def run_due(store: Store, db: Connectable | None = None) -> list[Tick]:
     """Run once each of the database's worker schedules that is due. `db` defaults to the store's.
 
@@ -45,6 +47,7 @@ def run_due(store: Store, db: Connectable | None = None) -> list[Tick]:
     return list(Worker(store, db).round())
 
 
+@checked
 def work(
     store: Store, db: Connectable | None = None, report: Callable[[Tick], object] = lambda _: None
 ) -> NoReturn:

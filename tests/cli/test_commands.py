@@ -113,9 +113,9 @@ def test_a_read_only_source_trains_into_a_store_elsewhere(db, cli, tmp_path):
         ((*TRAIN, "--max-depth", "-1"), 2, "--max-depth"),
         ((*TRAIN, "--positive", "jaa"), 2, "Did you mean 'ja'?"),
         (("train", "SELECT * FROM customers", "--target", "churned"), 2, "--name"),
-        (("train", "mysql://app:s3cret@host/shop", "--target", "y"), 1, "app:***@host"),
+        (("train", "mysql://app:s3cret@host/shop", "--target", "y"), 2, "goes in --db"),
         ((*TRAIN, "mysql://app:s3cret@host/shop"), 2, "app:***@host"),
-        ((*TRAIN, "--db", "shop.db"), 2, "not a database URL"),
+        ((*TRAIN, "--db", "shop.db"), 2, "mysql://user:password@host/database or sqlite:///"),
         (("show", "customers"), 1, "Train one"),
     ],
 )

@@ -29,7 +29,7 @@ def levels(drift):
 def test_the_training_rows_have_not_moved_at_all(db, example):
     table = example.create(db)
     tree = id3sql.train(table, example.target, classic=len(example.rows) % 2 == 0)
-    drift = id3sql.drift(tree, table, f"{db.quote(example.target)} IS NOT NULL")
+    drift = id3sql.drift(tree, table, where=f"{db.quote(example.target)} IS NOT NULL")
     assert (drift.rows, drift.level) == (tree.rows, Level.STABLE)
     assert all(before == after for before, after in drift.mix.values())
     for each in drift.columns.values():
@@ -94,7 +94,7 @@ def test_a_rare_prediction_that_vanishes_is_far(db):
     rows = [(at, at % 200, int(at % 200 == 0)) for at in range(8000)]
     db.create("t", {"id": sa.Integer, "x": sa.Integer, "fraud": sa.Integer}, rows)
     table = id3sql.Table(db.url, "t")
-    drift = id3sql.drift(id3sql.train(table, "fraud"), table, "x > 0")
+    drift = id3sql.drift(id3sql.train(table, "fraud"), table, where="x > 0")
     assert (drift.mix[1], drift.predictions.level) == ((40, 0), Level.FAR)
 
 
@@ -105,7 +105,7 @@ def test_many_columns_share_one_scan_and_select_is_enough(shop, caplog):
     assert len(drift.columns) == 3
     assert sum("COUNT(*)" in message for message in caplog.messages) == 1
     with pytest.raises(id3sql.Id3sqlError, match="no rows"):
-        id3sql.drift(tree, shop.table, "id < 0")
+        id3sql.drift(tree, shop.table, where="id < 0")
 
 
 @one_engine

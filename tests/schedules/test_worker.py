@@ -105,7 +105,7 @@ def test_one_failing_schedule_does_not_stop_the_rest(shop):
     shop.db.execute("DROP TABLE scores")
     shop.make_due()
     done = run_cli("worker", "--once", "--json", "--db", shop.db.url)
-    failed, good = json.loads(done.stdout)
+    failed, good = json.loads(done.stdout)["ticks"]
     assert done.returncode == 1 and "no table 'doomed'" in failed["error"]
     assert good["run"]["rows_written"] == 600
     assert "the last run failed: There is no table 'doomed'" in shop.problems()

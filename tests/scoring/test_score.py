@@ -180,7 +180,9 @@ def test_a_database_in_memory():
 @pytest.mark.engines("sqlite")
 def test_the_command(shop):
     command = ("score", "churn", "customers", "--into", "scores", "--db", shop.db.url)
-    assert run_cli(*command).stdout == "Scored 600 rows with churn@1 into scores: 600 written.\n"
+    assert run_cli(*command).stdout == (
+        "Scored 600 rows with churn@1 into scores: 600 added, changed or removed.\n"
+    )
     shop.rename_plan()
     refused = run_cli(*command)
     assert refused.returncode == 3 and "--force" in refused.stderr

@@ -154,7 +154,7 @@ def test_select_is_enough_to_read_and_prepare_says_that_it_is_not_enough_to_save
     assert reader.load("m") == tennis()
     assert [str(each) for each in reader.versions()] == ["m@1"]
     assert reader.check()
-    with pytest.raises(id3sql.DatabaseError):
+    with pytest.raises(id3sql.DatabaseError, match="--store"):
         reader.prepare("m")
 
 

@@ -4,7 +4,8 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 
-from id3sql.tree import Key, Tree
+from id3sql.tree.nodes import Key
+from id3sql.tree.tree import Tree
 
 
 def entropy(counts: Sequence[int]) -> float:
@@ -14,7 +15,6 @@ def entropy(counts: Sequence[int]) -> float:
 
 
 def importances(tree: Tree) -> dict[str, float]:
-    """Each tested column's share of the information that all splits gain, largest first."""
     bits = [place.rows * entropy(place.node.counts) for place in tree.places]
     gained: defaultdict[str, float] = defaultdict(float)
     for place in tree.places:

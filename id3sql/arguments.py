@@ -1,0 +1,87 @@
+"""The one check of what callers pass to public functions. It never repeats a value."""
+
+import inspect
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, wraps
+from numbers import Integral
+from types import NoneType, UnionType
+from typing import Any, ParamSpec, TypeVar, get_args
+
+from id3sql.errors import UsageError, did_you_mean
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_URL = re.compile(r"\s*[\w+]+://")
+_MAY_BE_URLS = ("db", "title")
+_WANTED = {
+    "Table": "an id3sql.Table, as from id3sql.Table(url, 'customers')",
+    "Store": "an id3sql.Store, as from id3sql.Store(url)",
+    "Tree": "an id3sql.Tree, as from id3sql.train(...) or store.load('churn')",
+    "str": "text",
+    "int": "a whole number",
+}
+
+
+def checked(function: Callable[P, T]) -> Callable[P, T]:
+    """Raise a UsageError for an unknown keyword, a misplaced URL or a value of the wrong class.
+
+    The classes are read from the annotations. It is too slow for a call on each row.
+    """
+    signature = inspect.signature(function)
+
+    @wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        try:
+            given = signature.bind(*args, **kwargs).arguments
+        except TypeError as error:
+            raise _misfit(function.__qualname__, signature, list(kwargs), error) from None
+        for name, value in given.items():
+            _check(name, value, _classes(function, name))
+        return function(*args, **kwargs)
+
+    return call
+
+
+@cache
+def _classes(function: Any, parameter: str) -> tuple[type, ...]:
+    """What the parameter takes, or nothing where its annotation is not so simple."""
+    annotation = function.__annotations__.get(parameter)
+    if isinstance(annotation, str):
+        with suppress(NameError, TypeError):  # some annotations are only for type checkers
+            annotation = eval(annotation, function.__globals__)
+    classes = get_args(annotation) if isinstance(annotation, UnionType) else (annotation,)
+    named = [getattr(each, "__name__", "") for each in classes if each is not NoneType]
+    return classes if all(name in _WANTED for name in named) else ()
+
+
+def _check(name: str, value: object, classes: tuple[type, ...]) -> None:
+    if classes and not isinstance(value, tuple(Integral if c is int else c for c in classes)):
+        found, mend = type(value).__name__, ""
+        if type(value).__module__ == "id3sql.aio":
+            found, mend = f"aio.{found}", " Await the function in id3sql.aio, or use aio.run."
+        elif found == "DataFrame":
+            mend = " id3sql reads rows in a database: put them there with the frame's to_sql."
+        raise UsageError(f"{name} must be {_WANTED[classes[0].__name__]}, not {found}.{mend}")
+    if isinstance(value, str) and name not in _MAY_BE_URLS and _URL.match(value):
+        raise UsageError(
+            f"A URL was given as the {name}. The database's URL goes in --db, or db in Python."
+        )
+
+
+def _misfit(
+    function: str, signature: inspect.Signature, keywords: list[str], error: TypeError
+) -> UsageError:
+    known = [name for name in signature.parameters if name != "self"]
+    takes_any = any(each.kind is each.VAR_KEYWORD for each in signature.parameters.values())
+    if not takes_any and (unknown := [name for name in keywords if name not in known]):
+        return UsageError(f"There is no option {unknown[0]!r}. {did_you_mean(unknown[0], known)}")
+    bare = [
+        each.replace(annotation=each.empty)
+        for each in signature.parameters.values()
+        if each.name != "self"
+    ]
+    name = function.removesuffix(".__init__")
+    return UsageError(f"Call it as {name}{inspect.Signature(bare)}: {error}.")

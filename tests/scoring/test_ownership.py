@@ -1,0 +1,98 @@
+"""Nothing replaces a schedule's scores by accident."""
+
+from contextlib import closing
+
+import pytest
+
+import id3sql
+from id3sql import schedules
+from id3sql.scoring.jobs import Job
+from id3sql.scoring.running import scoring_in
+from tests.servers.database import fresh_database
+from tests.shop import Shop, eventually
+
+
+@pytest.fixture
+def shop(db):
+    return Shop(db)
+
+
+@pytest.fixture
+def other_database(db, server_url):
+    with closing(fresh_database(db.name, server_url(db.name))) as database:
+        yield database
+
+
+def test_a_run_by_hand_must_do_the_schedules_work(shop):
+    shop.schedule(every="1d", runner="worker")
+    shop.train(max_depth=1)
+    url, before = shop.db.url, shop.scores()
+    some = id3sql.Table(url, "SELECT * FROM customers WHERE id < 400", key=["id"])
+    for model, table, words in (
+        ("churn", shop.table.filter("id < 400"), "from all rows"),
+        ("churn", some, "from 'customers'"),
+        ("churn", id3sql.Table(url, "customers", key=["id", "plan"]), r"by the key \(id\)"),
+        ("churn@2", shop.table, "with churn@1"),
+    ):
+        with pytest.raises(id3sql.RefusedError, match=f"{words}.*--force"):
+            id3sql.score(shop.store, model, table, into="scores")
+    assert (shop.scores(), shop.problems()) == (before, "")
+    same = id3sql.Table(url, "customers", key=["id"])
+    assert id3sql.score(shop.store, "churn@1", same, into="scores").rows_written == 0
+    assert shop.score(where="id < 400", force=True).rows_written == 200
+    schedules.resume(shop.store, "scores")
+    assert shop.scores() == before
+
+
+@pytest.mark.engines("sqlite")
+def test_the_live_version_does_not_replace_a_pinned_one(shop):
+    shop.schedule("churn@1", every="1d")
+    shop.promote_another()
+    with pytest.raises(id3sql.RefusedError, match="with churn@1"):
+        shop.score()
+    assert shop.scores() == shop.expected("churn@1")
+
+
+def test_a_file_never_replaces_scores(shop, tmp_path):
+    shop.score()
+    (path := tmp_path / "scores.csv").write_text("id,x\n1,2\n")
+    with pytest.raises(id3sql.RefusedError, match="holds scores"):
+        id3sql.import_file(path, shop.db.url, replace=True)
+    assert shop.scores() == shop.expected()
+
+
+@pytest.mark.engines("sqlite")
+def test_a_scheduled_refusal_gives_advice_that_a_schedule_can_follow(shop):
+    shop.schedule(every="1d")
+    shop.db.execute("DROP TABLE scores")
+    shop.db.execute("CREATE TABLE scores (mine INTEGER)")
+    shop.make_due()
+    (tick,) = schedules.run_due(shop.store)
+    assert "Remove the schedule" in str(tick.error)
+    assert "--into" not in str(tick.error)
+
+
+@pytest.mark.engines("mysql", "mariadb")
+def test_one_table_has_one_lock_and_one_owner_from_any_default_database(shop, other_database):
+    shop.schedule(every="1d", runner="worker")
+    home = shop.table.database.engine.url
+    visitor = id3sql.Table(other_database.url, f"{home.database}.customers")
+    with pytest.raises(id3sql.RefusedError, match="The schedule 'scores' fills"):
+        id3sql.score(shop.store, "churn", visitor, into=f"{home.database}.scores", where="id < 400")
+    with scoring_in(visitor.database, shop.store) as scorer:
+        job = Job.of(scorer.session, shop.store, visitor, f"{home.database}.scores")
+        with shop.holding_the_lock(), scorer.lock(job, 0) as held:
+            assert not held
+        with scorer.lock(job, 0) as held:
+            assert held
+
+
+@pytest.mark.engines("mysql")
+def test_an_event_takes_the_lock_of_the_scores_schema(shop):
+    ((home,),) = shop.db.rows("SELECT DATABASE()")
+    shop.schedule(into=f"{home}.scores", runner="event")
+    body = "SELECT event_definition FROM information_schema.events WHERE event_schema = DATABASE()"
+    assert (
+        shop.table.database.dialect.lock_name((home,), "scores scores") in shop.db.rows(body)[0][0]
+    )
+    eventually(lambda: any((run.runner, run.outcome) == ("event", "ok") for run in shop.runs()))
