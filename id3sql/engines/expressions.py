@@ -90,6 +90,10 @@ class Expressions(ABC):
         assert column.kind is not None
         return column.exact, [self.literal(value, column.kind) for value in values]
 
+    def known_present(self, column: Column) -> Column:
+        """The column as it can be read, perhaps more quickly, once it is known not to be NULL."""
+        return column
+
     def label_kind(self, kind: Kind, labels: Sequence[Value]) -> Kind:
         """The kind of column that holds these labels, which may come from another engine."""
         if self.has_strict_types and kind in (Kind.BOOLEAN, Kind.INTEGER):

@@ -313,8 +313,10 @@ class MySQL(Dialect):
     def create_work_table(
         self, name: Sql, columns: Sequence[Sql], key: Sequence[Sql] = (), *, fast: bool = False
     ) -> Sql:
-        engine = Sql("MEMORY" if fast else "InnoDB")
-        return sql("{} ENGINE = {}", super().create_work_table(name, columns, key), engine)
+        # Keys arrive and are sought in order, which suits a tree better than MEMORY's hash.
+        index = [sql("PRIMARY KEY USING BTREE ({})", join(key))] if key else []
+        table = super().create_work_table(name, [*columns, *index])
+        return sql("{} ENGINE = {}", table, Sql("MEMORY" if fast else "InnoDB"))
 
     def drop_work_table(self, name: Sql) -> Sql:
         return sql("DROP TEMPORARY TABLE IF EXISTS {}", name)

@@ -229,6 +229,10 @@ class SQLite(Dialect):
         is_whole = math.isfinite(value) and value == int(value) and abs(value) < 2**63
         return sql("{}", int(value)) if is_whole else self.double(float(value))
 
+    def known_present(self, column: Column) -> Column:
+        is_checked = column.exact == case([(_is_number(column.raw), column.raw)])
+        return replace(column, exact=column.raw) if is_checked else column
+
     def as_text(self, value: Sql) -> Sql:
         """A result column holds values of any type."""
         return value

@@ -29,12 +29,15 @@ def matches(dialect: Dialect, column: Column, feature: Feature, condition: Condi
 
 
 def matches_none(
-    dialect: Dialect, column: Column, feature: Feature, conditions: Iterable[Condition]
+    dialect: Dialect,
+    column: Column,
+    feature: Feature,
+    conditions: list[Condition],
+    may_be_null: bool,
 ) -> Sql:
     """True for the rows that meet none of these conditions, which must not overlap."""
-    conditions = list(conditions)
-    takes_null = any(each.null for each in conditions)
-    tests = [FALSE if takes_null else sql("{} IS NULL", column.exact)]
+    leaves_null = may_be_null and not any(each.null for each in conditions)
+    tests = [sql("{} IS NULL", column.exact) if leaves_null else FALSE]
     for gap in _gaps(feature, conditions):
         tests.append(matches(dialect, column, feature, gap))
     return any_of(tests)

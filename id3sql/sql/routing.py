@@ -12,6 +12,8 @@ from id3sql.tree import Condition, Feature, Key, Place, Tree
 
 __all__ = ["Fork", "Step", "fits_a_case", "route", "tree_route", "tree_steps"]
 
+Arm = tuple[Sql, Part]
+
 
 def tree_route(
     dialect: Dialect,
@@ -53,44 +55,60 @@ def route(
         and not fits_a_case(dialect, start.size * among)
     ):
         return dialect.walk(as_walk(dialect, columns, start))
-    return _as_case(dialect, columns, start, {} if rendered is None else rendered)
+    writer = _CaseWriter(dialect, columns, {} if rendered is None else rendered)
+    return case(*writer.flatten(start, dialect.max_case_nesting, frozenset()))
 
 
 def fits_a_case(dialect: Dialect, branches: int) -> bool:
     return dialect.max_case_branches is None or branches <= dialect.max_case_branches
 
 
-def _as_case(
-    dialect: Dialect, columns: Mapping[str, Column], start: Step, rendered: dict[int, Sql]
-) -> Sql:
-    def test(feature: Feature, condition: Condition) -> Sql:
-        if id(condition) not in rendered:
-            rendered[id(condition)] = matches(dialect, columns[feature.name], feature, condition)
-        return rendered[id(condition)]
+class _CaseWriter:
+    """`room` is how deep a CASE may still nest; `present` names the columns known not NULL."""
 
-    def flatten(step: Step, room: int) -> tuple[list[tuple[Sql, Part]], Part]:
-        """The arms and the ELSE of a CASE, which with those inside it nests `room` deep at most."""
-        arms: list[tuple[Sql, Part]] = []
+    def __init__(
+        self, dialect: Dialect, columns: Mapping[str, Column], rendered: dict[int, Sql]
+    ) -> None:
+        self._dialect = dialect
+        self._columns = columns
+        self._rendered = rendered
+
+    def flatten(self, step: Step, room: int, present: frozenset[str]) -> tuple[list[Arm], Part]:
+        """The arms and the ELSE of a CASE. The most nested branch carries on in the same one."""
+        arms: list[Arm] = []
         while isinstance(step, Fork):
-            feature, column = step.feature, columns[step.feature.name]
+            feature, name = step.feature, step.feature.name
+            column = self._columns[name]
+            if name in present:
+                column = self._dialect.known_present(column)
             carried = max(reversed(step.branches), key=lambda branch: nesting_of(branch[1]))
-            for branch in step.branches:
-                if branch is not carried:
-                    arms += guarded(test(feature, branch[0]), branch[1], room)
+            for condition, child in step.branches:
+                if condition is not carried[0]:
+                    below = present if condition.null else present | {name}
+                    arms += self._guarded(
+                        self._test(column, feature, condition), child, room, below
+                    )
             if step.otherwise is not None:
                 # Ranges usually leave no gap, and a set is quickest to rule out by itself.
-                rest = [carried] if feature.is_categorical else step.branches
-                unmatched = matches_none(dialect, column, feature, (each for each, _ in rest))
+                rest = [
+                    each for each, _ in ([carried] if feature.is_categorical else step.branches)
+                ]
+                unmatched = matches_none(self._dialect, column, feature, rest, name not in present)
                 if unmatched != FALSE:
                     arms.append((unmatched, step.otherwise))
-            step = carried[1]
+            step, present = carried[1], present if carried[0].null else present | {name}
         return arms, step
 
-    def guarded(guard: Sql, step: Step, room: int) -> list[tuple[Sql, Part]]:
-        if nesting_of(step) < room:
-            return [(guard, case(*flatten(step, room - 1)))]
+    def _guarded(self, guard: Sql, step: Step, room: int, present: frozenset[str]) -> list[Arm]:
+        if not isinstance(step, Fork):
+            return [(guard, step)]
+        if step.nesting < room:
+            return [(guard, case(*self.flatten(step, room - 1, present)))]
         # No room to nest: repeat the guard on each arm instead.
-        arms, otherwise = flatten(step, room)
-        return [*((all_of([guard, each]), result) for each, result in arms), (guard, otherwise)]
+        arms, otherwise = self.flatten(step, room, present)
+        return [*((all_of([guard, test]), result) for test, result in arms), (guard, otherwise)]
 
-    return case(*flatten(start, dialect.max_case_nesting))
+    def _test(self, column: Column, feature: Feature, condition: Condition) -> Sql:
+        if id(condition) not in self._rendered:
+            self._rendered[id(condition)] = matches(self._dialect, column, feature, condition)
+        return self._rendered[id(condition)]
