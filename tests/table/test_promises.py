@@ -17,7 +17,7 @@ from id3sql.sql.conditions import matches
 from id3sql.table.paths import PathFinder
 from id3sql.tree import Key, Settings
 from id3sql.tree.values import coerce
-from tests.awkward import examples, shape, sql_scores, stored_counts, walked_counts
+from tests.awkward import Example, examples, shape, sql_scores, stored_counts, walked_counts
 from tests.memory import prepare, train_in_memory
 
 
@@ -160,6 +160,32 @@ def test_a_large_table_gives_one_tree_on_any_path_with_any_connections(db, from_
     for connections in (1, 3):
         assert id3sql.train(table, "risk", max_depth=6, connections=connections) == tree
     assert from_source(table, "risk", max_depth=6, server_memory=1) == tree
+
+
+def test_a_wide_table_with_many_classes_gives_the_tree_of_the_rows_in_memory(db, from_source):
+    """Its codes take several words, and most rows reach a leaf long before the last level."""
+    choose, size = random.Random(3), 9000
+    columns = {f"n{at}": choose.choices([None, *range(300)], k=size) for at in range(14)}
+    columns |= {f"t{at}": choose.choices([None, *"abcdefg"[: at + 2]], k=size) for at in range(5)}
+    columns["y"] = [
+        0 if (a or 0) < 200 else (b or 150) // 20 + 20 * (c == "a")
+        for a, b, c in zip(columns["n3"], columns["n11"], columns["t4"], strict=True)
+    ]
+    types = {name: sa.String(1) if name[0] == "t" else sa.Integer for name in columns}
+    table = Example(types, columns, "y").create(db)
+    expected = shape(train_in_memory(columns, "y"))
+    assert shape(id3sql.train(table, "y")) == shape(from_source(table, "y")) == expected
+
+
+@pytest.mark.engines("sqlite", "mysql")
+@pytest.mark.parametrize(("first", "step"), [(0, 1), (1, 10), (-15_000, 1), (2**40, 4096)])
+def test_a_sample_is_the_same_with_and_without_an_index(db, first, step):
+    rows = [(first + step * row[0], *row[1:]) for row in loans(21_000)]
+    db.create("loans", LOAN_COLUMNS | {"id": sa.BigInteger}, rows)
+    indexed = id3sql.train(id3sql.Table(db.url, "loans"), "risk", features=["salary"], max_depth=2)
+    scanned = id3sql.Table(db.url, "SELECT * FROM loans", key=["id"])
+    assert len(indexed.features["salary"].edges) > 200
+    assert id3sql.train(scanned, "risk", features=["salary"], max_depth=2) == indexed
 
 
 def test_a_large_table_with_no_key_gives_one_tree_in_any_row_order(db):
