@@ -30,6 +30,8 @@ class Counting(Expressions):
     costs: ClassVar[Costs] = Costs()
     listing: ClassVar[Sql | None] = None
     """An aggregate that writes each k and n into one comma-separated text, which decodes faster."""
+    lists_fractions: ClassVar[bool] = False
+    """Whether that text is exact for any number, and not only for integers."""
     shared_rows_hint: ClassVar[Sql] = Sql("")
     """Tells the planner to compute `id3sql_rows` once for all the queries that read it."""
     rereads_work_table: ClassVar[bool] = True

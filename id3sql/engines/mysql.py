@@ -60,6 +60,7 @@ _PROTOCOL_TYPES = {
     246: "decimal(65,{scale})",
     255: "geometry",
 }
+_ANY_SCALE = 31  # below it, a DOUBLE is printed and compared at so many decimals
 _NO_SUCH_TABLE = (1049, 1103, 1146)
 _PLAIN_TEXT = re.compile(r"[ -&(-\[\]-~]*")  # printable ASCII but for ' and \
 _LONGEST_VARCHAR = 700  # that an index can cover
@@ -79,7 +80,7 @@ SESSION_SETTINGS = (
         " sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_auto_is_null = 0,"
         " sql_notes = 0,"
         " max_sort_length = 16384, sort_buffer_size = 2097152,"
-        " lock_wait_timeout = 60, net_write_timeout = 3600",
+        " group_concat_max_len = 16777216, lock_wait_timeout = 60, net_write_timeout = 3600",
         _KEPT_MODES,
     ),
 )
@@ -135,7 +136,8 @@ class MySQL(Dialect):
     now = Sql("UTC_TIMESTAMP()")
     ordered_join = Sql("STRAIGHT_JOIN")
     uses_server_memory = True
-    costs = Costs(rows_per_statement=1500)
+    costs = Costs(groups_per_query=25_000, rows_per_group=4, rows_per_statement=1500)
+    lists_fractions = True
     listing = Sql("GROUP_CONCAT(k, ',', n)")
     shared_rows_hint = Sql("/*+ NO_MERGE(id3sql_rows) */ ")
     rereads_work_table = False
@@ -227,6 +229,8 @@ class MySQL(Dialect):
         ):
             string_type = "blob" if collation == "binary" else "text"
             declared = _PROTOCOL_TYPES.get(code, string_type).format(length=length, scale=scale)
+            if declared == "double" and scale < _ANY_SCALE:
+                declared = f"double({max(length, scale)},{scale})"
             is_text = declared == "text"
             kind = Kind.INTEGER if code == 8 else None
             columns.append(self._column(name, declared, collation if is_text else None, kind))
@@ -302,10 +306,9 @@ class MySQL(Dialect):
     def prepare_counting(self, session: Session, query_memory: int) -> None:
         # Not strict, so that a filter means in INSERT ... SELECT what it means in SELECT.
         settings = sql(
-            "SET SESSION sql_mode = CONCAT_WS(',', {modes}), group_concat_max_len = {listing},"
+            "SET SESSION sql_mode = CONCAT_WS(',', {modes}),"
             " tmp_table_size = {memory}, max_heap_table_size = {memory}",
             modes=_KEPT_MODES,
-            listing=self.grouping_memory,
             memory=max(query_memory, 2**14),
         )
         session.run(settings)

@@ -21,6 +21,10 @@ class Candidate:
     def name(self) -> str:
         return self.column.name
 
+    @property
+    def has_number_bins(self) -> bool:
+        return not self.is_categorical and not self.kind.is_temporal
+
 
 @dataclass(frozen=True, slots=True)
 class Selection:

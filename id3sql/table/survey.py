@@ -5,7 +5,7 @@ determines. Categories are always those of all rows: the sample only saves scans
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from id3sql.sql.conditions import matches
 from id3sql.table.reader import Partition, Reader
 from id3sql.table.sampling import SAMPLE_ROWS, in_sample
 from id3sql.table.selection import Candidate, Selection
+from id3sql.table.tallies import SHORT_TEXT_BYTES, Tally, tallies
 from id3sql.tree import Condition, Feature, Kind
 from id3sql.tree.values import SECONDS_A_DAY, coerce, to_seconds
 
@@ -26,11 +27,7 @@ MAX_VALUES = 1000
 MAX_VALUE_BYTES = 16_000
 
 _COLUMNS_A_QUERY = 16
-_SHORT_TEXT_BYTES = 100
 _COMMON_IN_SAMPLE = 4
-
-Tally = Counter[Any]
-"""Rows by value, as the driver gives it, with text as bytes."""
 
 
 class Survey:
@@ -55,8 +52,12 @@ class Survey:
             self._refuse_many_classes_early()
             self._survey_one_by_one(pending)
         else:
-            for first in range(0, len(pending), _COLUMNS_A_QUERY):
-                self._survey_sample(pending[first : first + _COLUMNS_A_QUERY])
+            # Numbers come back faster by themselves, which is worth a second scan if that is short.
+            is_apart = self._dialect.lists_fractions and (reader.keys or not self._is_large)
+            numbers = [each for each in pending if is_apart and each.has_number_bins]
+            for group in ([each for each in pending if each not in numbers], numbers):
+                for first in range(0, len(group), _COLUMNS_A_QUERY):
+                    self._survey_sample(group[first : first + _COLUMNS_A_QUERY])
 
     @property
     def target(self) -> Feature:
@@ -95,7 +96,9 @@ class Survey:
 
         unsure: list[tuple[Candidate, Tally]] = []
         wholly: list[Candidate] = []
-        for candidate, tally in zip(candidates, self._tallies(candidates, sample), strict=True):
+        for candidate, tally in zip(
+            candidates, tallies(self._reader, candidates, sample), strict=True
+        ):
             if not candidate.is_categorical:
                 self._set_edges(candidate, tally)
             elif self._is_large and self._looks_unique(candidate, tally):
@@ -117,7 +120,7 @@ class Survey:
         if candidate.kind is Kind.TEXT:  # engines cut long text at different places
             cut: Tally = Counter()
             for text, rows in tally.items():
-                cut[text[:_SHORT_TEXT_BYTES]] += rows
+                cut[text[:SHORT_TEXT_BYTES]] += rows
             tally = cut
         return len(tally) > 5 * MAX_VALUES and max(tally.values()) < _COMMON_IN_SAMPLE
 
@@ -130,48 +133,14 @@ class Survey:
             matches(self._dialect, each.column, self._features[each.name], unlisted)
             for each, _ in unsure
         )
-        found = self._tallies([each for each, _ in unsure], lambda _: rare, limit=5 * MAX_VALUES)
+        found = tallies(
+            self._reader, [each for each, _ in unsure], lambda _: rare, limit=5 * MAX_VALUES
+        )
         for (candidate, tally), more in zip(unsure, found, strict=True):
             if len(tally | more) <= MAX_VALUES and not _has_long_text(more):
                 self._set_values(candidate, tally | more)
             else:
                 self.correct([candidate.name])
-
-    def _tallies(
-        self,
-        candidates: Sequence[Candidate],
-        among: Callable[[Partition], Sql],
-        limit: int | None = None,
-    ) -> Iterator[Tally]:
-        """Each column's values, NULL aside, among the rows that meet a condition."""
-        dialect = self._dialect
-        names = [sql("v{}", at) for at in range(len(candidates))]
-        outputs = [
-            sql("{} AS {}", self._shortened(each), name)
-            for each, name in zip(candidates, names, strict=True)
-        ]
-
-        def fetch(partition: Partition) -> Sequence[Any]:
-            query = dialect.grouped_counts(
-                partition.source.select(outputs, among(partition)), names, "text"
-            )
-            return partition.session.rows(sql("{} LIMIT {}", query, limit) if limit else query)
-
-        tallies: list[Tally] = [Counter() for _ in candidates]
-        for groups in self._reader.on_each(fetch):
-            for tag, value, rows in groups:
-                if value is not None:
-                    tally = tallies[tag]
-                    tally[value] = tally.get(value, 0) + rows
-        for candidate, tally in zip(candidates, tallies, strict=True):
-            if candidate.kind is Kind.TEXT:
-                tally = Counter({_as_bytes(text): rows for text, rows in tally.items()})
-            yield tally
-
-    def _shortened(self, candidate: Candidate) -> Sql:
-        if candidate.kind is not Kind.TEXT:
-            return candidate.column.exact
-        return self._dialect.text_start(candidate.column.exact, _SHORT_TEXT_BYTES + 1)
 
     def _survey_one_by_one(self, candidates: Sequence[Candidate]) -> None:
         """A query of all rows for each column, shared out among the connections."""
@@ -273,12 +242,8 @@ class Survey:
             )
 
 
-def _as_bytes(text: str | bytes) -> bytes:
-    return text.encode() if isinstance(text, str) else text
-
-
 def _has_long_text(tally: Tally) -> bool:
-    return any(type(value) is bytes and len(value) > _SHORT_TEXT_BYTES for value in tally)
+    return any(type(value) is bytes and len(value) > SHORT_TEXT_BYTES for value in tally)
 
 
 def _as_numbers(values: list[Any], kind: Kind) -> np.ndarray[Any, Any]:
