@@ -1,6 +1,7 @@
 """The async API."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import sqlalchemy as sa
@@ -81,3 +82,34 @@ def test_errors_arrive_as_they_are(db):
             id3sql.Table(engine, "missing").count()
 
     with_engine(db, work)
+
+
+@pytest.mark.engines("mysql")
+def test_many_calls_at_once_leave_the_driver_room_to_look_hosts_up(db):
+    db.create("customers", COLUMNS, ROWS[:10])
+    url = sa.make_url(db.url).set(drivername="mysql+asyncmy")
+    if url.host == "127.0.0.1":
+        url = url.set(host="localhost")
+
+    async def work():
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(2))
+        counts = (aio.Table(url, "customers").count() for _ in range(6))
+        return await asyncio.gather(*counts)
+
+    assert asyncio.run(work()) == [10] * 6
+
+
+def test_calls_take_turns_on_a_database_in_memory():
+    async def work():
+        engine = create_async_engine("sqlite+aiosqlite://")
+        async with engine.begin() as connection:
+            await connection.exec_driver_sql(
+                "CREATE TABLE t (id INTEGER PRIMARY KEY, plan, age, y)"
+            )
+            await connection.exec_driver_sql("INSERT INTO t VALUES (?, ?, ?, ?)", ROWS[:2000])
+        trees = await asyncio.gather(*(aio.train(aio.Table(engine, "t"), "y") for _ in range(3)))
+        await engine.dispose()
+        return trees
+
+    first, *rest = asyncio.run(work())
+    assert (first.rows, rest) == (2000, [first] * 2)

@@ -22,7 +22,6 @@ from id3sql import cli
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*.md")])
-UNWRITTEN = {"benchmarks.md", "how-it-works.md"}
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
@@ -202,7 +201,7 @@ def test_relative_links_resolve(page):
         target = page.parent / path if path else page
         if not target.exists() or (anchor and anchor not in anchors(target)):
             broken.append(link)
-    assert not [link for link in broken if Path(link).name not in UNWRITTEN]
+    assert not broken
 
 
 def test_the_readme_lists_every_page():

@@ -7,7 +7,7 @@ import sys
 # Each is for one whole argument, so a password can hold any character.
 _SECRETS = (
     re.compile(r"(?<=://)([^:/]*:).+(@)", re.DOTALL),
-    re.compile(r"(?<=[?&])(\w*(?:password|passwd)=)[^&]+()", re.IGNORECASE),
+    re.compile(r"(?<=[?&])(\w*(?:password|passwd|token|secret)=)[^&]+()", re.IGNORECASE),
 )
 
 

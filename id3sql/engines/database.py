@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
@@ -52,6 +53,7 @@ class Database:
             self.dialect = _dialect(engine.url)
         self.has_one_connection = self.dialect.has_one_connection(self.engine)
         self._sharers = 0
+        self._turn = threading.RLock()
         self._closing = ExitStack()
 
     @classmethod
@@ -87,6 +89,8 @@ class Database:
             with self._new_session(interruptible) as session:
                 yield session
             return
+        if task := current_task.get():
+            task.take_turn(self._turn)
         if not self._sharers:
             self._shared = self._closing.enter_context(self._new_session(interruptible))
         self._sharers += 1

@@ -15,7 +15,7 @@ import pymysql
 from sqlalchemy import event
 
 from id3sql.engines.base import SCORES_MARK, Dialect, ErrorCode, TableName
-from id3sql.engines.compose import NULL, Sql, join, sql
+from id3sql.engines.compose import Sql, join, sql
 from id3sql.engines.costs import Costs
 from id3sql.engines.schema import Column, Schema
 from id3sql.errors import DatabaseError, UsageError
@@ -61,6 +61,10 @@ _PROTOCOL_TYPES = {
     255: "geometry",
 }
 _ANY_SCALE = 31  # below it, a DOUBLE is printed and compared at so many decimals
+_BAD_CONVERSION = (
+    "The filter or view converts a value that does not fit, which scoring does not pass over."
+    " Guard it there, as with NULLIF(column, '')."
+)
 _NO_SUCH_TABLE = (1049, 1103, 1146)
 _PLAIN_TEXT = re.compile(r"[ -&(-\[\]-~]*")  # printable ASCII but for ' and \
 _LONGEST_VARCHAR = 700  # that an index can cover
@@ -112,7 +116,7 @@ class MySQL(Dialect):
         **dict.fromkeys((1205, 1213), "Another connection held a lock. Run it again."),
         **dict.fromkeys((1290, 1792), "Write to the primary server; models can go to a --store."),
         **dict.fromkeys((1264, 1406), "Widen that column of the scores table to match the source."),
-        1292: "A filter may compare text with a number. Cast it there, or compare like with like.",
+        **dict.fromkeys((1292, 1365, 1366), _BAD_CONVERSION),
         1665: "Set binlog_format to ROW or MIXED, so that scoring need not block writers.",
         2003: "Check the host and port in the URL, and that the server runs.",
         **dict.fromkeys((2006, 2013), "The connection was cut. Run it again."),
@@ -398,17 +402,20 @@ class MySQL(Dialect):
         key_type = Sql(declared)
         if base.endswith(("text", "blob")):
             key_type = Sql("VARBINARY(255)" if is_binary else "VARCHAR(255)")
+        if base == "timestamp":  # with no default, some servers would set it at every UPDATE
+            key_type = sql("{} DEFAULT '2000-01-01 00:00:00'", key_type)
         if collation:
             key_type = sql("{} COLLATE {}", key_type, self.quote(collation))
         return Column(name, kind, declared, raw, fetched, exact, key_type, is_binary)
 
     @staticmethod
     def _valid_moment(raw: Sql, base: str) -> Sql:
-        """NULL for zero dates, and a TIMESTAMP in UTC whatever the session's zone."""
+        """NULL for zero and impossible dates, and a TIMESTAMP in UTC in any session."""
         if base == "timestamp":
             since = sql("NULLIF(UNIX_TIMESTAMP({}), 0)", raw)
             return sql("(TIMESTAMP '1970-01-01 00:00:00' + INTERVAL {} SECOND)", since)
-        return sql("IF(YEAR({0}) > 0 AND MONTH({0}) > 0 AND DAY({0}) > 0, {0}, {1})", raw, NULL)
+        is_day = sql("DAY({0}) BETWEEN 1 AND IF(DAY({0}) > 28, DAY(LAST_DAY({0})), 28)", raw)
+        return sql("IF(YEAR({0}) > 0 AND MONTH({0}) > 0 AND {1}, {0}, NULL)", raw, is_day)
 
 
 def _hex(data: bytes) -> Sql:

@@ -22,6 +22,8 @@ class Column:
     key_type: Sql
     """The type of a key column that holds copies of this one."""
     is_binary: bool = False
+    is_blank: bool = False
+    """Whether its kind is a guess, as it has no declared type that tells and no value."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -73,8 +73,12 @@ class Session:
         with self._between(self.dialect.begin_stream):
             result = self._execute(query, None, lambda result: result, stream_results=True)
             try:
-                while batch := self.call(lambda _: result.fetchmany(_STREAMED_ROWS)):
+                # SQLAlchemy has read one row ahead. The rest come faster from the driver itself.
+                batch = self.call(lambda _: result.fetchmany(1))
+                while batch:
                     yield batch
+                    batch = self.call(lambda _: result.cursor.fetchmany(_STREAMED_ROWS))
+                self.call(lambda _: result.close())
             except GeneratorExit:
                 # A driver would otherwise read all the remaining rows in order to close.
                 with suppress(Exception):

@@ -23,6 +23,7 @@ from id3sql.engines.costs import Costs
 from id3sql.engines.schema import Column, Schema
 from id3sql.errors import DatabaseError, did_you_mean
 from id3sql.tree import Kind, Value
+from id3sql.tree.values import float32_bound
 
 if TYPE_CHECKING:
     from sqlalchemy import URL, Connection, Engine
@@ -109,7 +110,8 @@ class SQLite(Dialect):
             raise DatabaseError(f"There is no SQLite file at {path}. {mend}", "SQLITE_CANTOPEN")
 
     def has_one_connection(self, engine: Engine) -> bool:
-        return isinstance(engine.pool, StaticPool | SingletonThreadPool)
+        is_in_memory = database_path(engine.url) is None
+        return is_in_memory or isinstance(engine.pool, StaticPool | SingletonThreadPool)
 
     def prepare(self, session: Session) -> None:
         def should_stop() -> bool:
@@ -226,6 +228,8 @@ class SQLite(Dialect):
     def literal(self, value: Value, kind: Kind) -> Sql:
         if kind.family != "numbers":
             return super().literal(value, kind)
+        if kind is Kind.FLOAT32:
+            value = float32_bound(float(value))
         is_whole = math.isfinite(value) and value == int(value) and abs(value) < 2**63
         return sql("{}", int(value)) if is_whole else self.double(float(value))
 
@@ -297,48 +301,50 @@ class SQLite(Dialect):
     def _column(self, session: Session, source: Sql, name: str, declared: str) -> Column:
         raw = fetched = exact = self.quote(name)
         kind = next((kind for words, kind in _DECLARED_KINDS if re.search(words, declared)), None)
-        holds_only_text = kind is Kind.TEXT
+        holds_only_text, is_blank = kind is Kind.TEXT, False
         if kind is not Kind.DATETIME and _UNUSABLE_TYPES.search(declared):
             kind = None
         elif kind is None or kind is Kind.BOOLEAN or kind.is_temporal:
-            kind = self._kind_of_values(session, source, raw, kind)
+            kind, is_blank = _kind_of_values(session, source, raw, kind)
         if kind is Kind.TEXT:
-            fetched = raw if holds_only_text else sql("CAST({} AS TEXT)", raw)
-            exact = sql("{} COLLATE BINARY", fetched)
+            text = sql("CAST({} AS TEXT)", raw)  # even a TEXT column can hold a blob
+            fetched, exact = raw if holds_only_text else text, sql("{} COLLATE BINARY", text)
         elif kind is not None:
             read = _read_moment(raw, kind) if kind.is_temporal else case([(_is_number(raw), raw)])
             fetched = exact = read
         # Any spelling with the same affinity will do, and only INTEGER makes a key the rowid.
-        key_type = Sql("BLOB") if kind is None else self.types[kind]
-        if kind is Kind.TEXT and not holds_only_text:
-            key_type = Sql("BLOB")
-        return Column(name, kind, declared, raw, fetched, exact, key_type, is_binary=kind is None)
+        is_mixed = kind is Kind.TEXT and not holds_only_text
+        key_type = Sql("BLOB") if kind is None or is_mixed else self.types[kind]
+        return Column(name, kind, declared, raw, fetched, exact, key_type, kind is None, is_blank)
 
-    @staticmethod
-    def _kind_of_values(
-        session: Session, source: Sql, raw: Sql, declared: Kind | None
-    ) -> Kind | None:
-        """The kind of a column whose declared type does not settle what it holds."""
 
-        def holds(condition: Sql) -> bool:
-            return bool(session.value(sql("SELECT 1 FROM {} WHERE {} LIMIT 1", source, condition)))
+def _kind_of_values(
+    session: Session, source: Sql, raw: Sql, declared: Kind | None
+) -> tuple[Kind | None, bool]:
+    """The kind of a column whose declared type does not settle it, and whether it is all NULL."""
 
-        if declared is Kind.BOOLEAN and holds(_is_number(raw)):
-            return declared
-        if (
-            declared
-            and declared.is_temporal
-            and holds(sql("{} NOTNULL", _read_moment(raw, declared)))
-        ):
-            return declared
-        # Numbers sort before text, and text before blobs.
-        extremes = sql("SELECT typeof(min({0})), typeof(max({0})) FROM {1}", raw, source)
-        found = set(session.rows(extremes)[0])
-        if found == {"null"}:
-            return declared or Kind.TEXT
-        if "blob" in found:
-            return None
-        return Kind.TEXT if "text" in found else Kind.FLOAT if "real" in found else Kind.INTEGER
+    def holds(condition: Sql) -> bool:
+        return bool(session.value(sql("SELECT 1 FROM {} WHERE {} LIMIT 1", source, condition)))
+
+    if declared is not None:
+        is_such = (
+            _is_number(raw)
+            if declared is Kind.BOOLEAN
+            else sql("{} NOTNULL", _read_moment(raw, declared))
+        )
+        if holds(is_such):
+            return declared, False
+    # Numbers sort before text, and text before blobs.
+    extremes = sql("SELECT typeof(min({0})), typeof(max({0})) FROM {1}", raw, source)
+    found = set(session.rows(extremes)[0])
+    if found == {"null"}:
+        return declared or Kind.TEXT, True
+    if found == {"text"}:  # such as what date() and datetime() give
+        for kind in (Kind.DATE, Kind.DATETIME):
+            if not holds(sql("{} IS NOT {}", raw, _read_moment(raw, kind))):
+                return kind, False
+    kinds = {"blob": None, "text": Kind.TEXT, "real": Kind.FLOAT, "integer": Kind.INTEGER}
+    return next(kind for name, kind in kinds.items() if name in found), False
 
 
 def _is_number(raw: Sql) -> Sql:

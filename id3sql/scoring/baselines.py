@@ -12,6 +12,7 @@ from id3sql.scoring.jobs import Job
 from id3sql.scoring.tally import Tally, measure, training_tally
 from id3sql.store import Store, Version
 from id3sql.store.baselines import StoredBaseline, baselines_in, save_baseline
+from id3sql.table.origin import is_training_source
 from id3sql.table.reader import Reader
 from id3sql.tree import Tree
 
@@ -55,7 +56,8 @@ class Baselines:
     @property
     def _is_on_training_rows(self) -> bool:
         origin, table = self.tree.training.origin, self.job.table
-        return origin is not None and (origin.source, origin.where) == (table.source, table.where)
+        is_same = is_training_source(self.tree, table.source)
+        return origin is not None and is_same and origin.where == table.where
 
     def _carried_over(self, reader: Reader, earlier: StoredBaseline) -> Tally | None:
         """This version's tally of today's rows, if another version vouches for them."""

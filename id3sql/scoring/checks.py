@@ -13,9 +13,9 @@ from id3sql.scoring.tally import (
     unseen_name,
 )
 from id3sql.sql.conditions import matches
+from id3sql.table.margins import commonest_values
 from id3sql.table.reader import Reader
 from id3sql.tree import Tree, Value
-from id3sql.tree.values import coerce
 from id3sql.tree.words import value_words
 
 FEWEST_ROWS = 30
@@ -44,7 +44,7 @@ def refusals(dialect: Dialect, tallying: Tallying, baseline: Tally | None) -> li
     With no baseline, unseen values are judged against training, and the mix is not judged.
     """
     checks = _Checks(dialect, tallying)
-    reasons = [*checks.empty(baseline), *checks.unseen(baseline or training_tally(tallying.tree))]
+    reasons = [*checks.empty(), *checks.unseen(baseline or training_tally(tallying.tree))]
     if baseline is not None and baseline.rows:
         reasons += checks.mix(baseline)
     size = dialect.max_case_branches // 2 if dialect.max_case_branches else len(reasons)
@@ -73,11 +73,9 @@ def unseen_examples(reader: Reader, tree: Tree, reason: str) -> str:
         column = source.column_for(feature)
         tests = unseen_conditions(tree, feature)
         is_unseen = any_of(matches(source.dialect, column, feature, each) for each in tests)
-        counted = source.select([column.exact, Sql("COUNT(*)")], is_unseen)
-        commonest = sql("{} GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT {}", counted, _EXAMPLES)
         examples = [
-            f"{_shortened(coerce(value, column.kind or feature.kind))} ({rows:,} rows)"
-            for value, rows in reader.session.rows(commonest)
+            f"{_shortened(value)} ({rows:,} rows)"
+            for value, rows in commonest_values(reader, feature, is_unseen, _EXAMPLES)
         ]
         return f"The commonest: {', '.join(examples)}." if examples else ""
     return ""
@@ -100,23 +98,22 @@ class _Checks:
         self._tallying = tallying
         self._number = dialect.double
 
-    def empty(self, baseline: Tally | None) -> Iterator[tuple[Sql, Sql]]:
+    def empty(self) -> Iterator[tuple[Sql, Sql]]:
         yield (
             Sql("total = 0 AND published > 0"),
             self._words("The source is empty, though ", Sql("published"), " rows have scores."),
         )
-        if baseline is not None:
-            few = self._number(SHRUNK_TO)
-            yield (
-                sql("published >= {} AND total < published * {}", _ROWS_FOR_A_SHRINK, few),
-                self._words(
-                    "The source is all but empty: it has ",
-                    _TOTAL,
-                    " rows, though ",
-                    Sql("published"),
-                    " have scores.",
-                ),
-            )
+        few = self._number(SHRUNK_TO)
+        yield (
+            sql("published >= {} AND total < published * {}", _ROWS_FOR_A_SHRINK, few),
+            self._words(
+                "The source is all but empty: it has ",
+                _TOTAL,
+                " rows, though ",
+                Sql("published"),
+                " have scores.",
+            ),
+        )
 
     def unseen(self, baseline: Tally) -> Iterator[tuple[Sql, Sql]]:
         for at, name in enumerate(self._tallying.flagged):

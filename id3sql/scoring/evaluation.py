@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from id3sql.engines.compose import Sql, sql
 from id3sql.scoring.metrics import Basis, Evaluation, ScoredGroup
-from id3sql.table.origin import trained_on
+from id3sql.table.origin import is_training_source, may_hide_training_rows, trained_on
 from id3sql.table.reader import Reader
 from id3sql.table.stops import count_stops
 from id3sql.table.table import Table
@@ -41,9 +41,9 @@ def evaluate_rows(
 def basis_of(reader: Reader, table: Table, tree: Tree) -> Basis:
     """How the table's rows relate to those that the tree learned from."""
     origin = tree.training.origin
-    if origin is None:
+    if origin is None or may_hide_training_rows(reader.session, tree, table.source):
         return Basis.MAY_INCLUDE_TRAINING
-    if origin.source.casefold() != table.source.casefold():
+    if not is_training_source(tree, table.source):
         return Basis.OTHER_TABLE
     if origin.where == table.where and tree.settings.holdout is None:
         return Basis.TRAINING

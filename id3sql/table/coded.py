@@ -90,7 +90,7 @@ class CodedRows(Holder):
         rows = sql("SELECT * FROM {}", relation)
         if wanted.rows < dialect.costs.rows_per_statement:
             return self.fetch_all(partial(dialect.paired_counts, rows), keys)
-        if not wanted.is_root and len(keys) > 1:
+        if not wanted.is_nearly_all and len(keys) > 1:
             if dialect.rereads_work_table:
                 return self.fetch_all(partial(dialect.grouped_counts, rows), keys)
             if self._fill_batch(rows, wanted.rows):

@@ -12,7 +12,7 @@ from id3sql.table.holders import Wanted
 from id3sql.table.paths import Path
 from id3sql.table.reader import Partition, Reader
 from id3sql.table.survey import Survey
-from id3sql.table.unpacking import Groups, Unpacking
+from id3sql.table.unpacking import Groups, Unpacking, joined
 from id3sql.tree import Feature
 
 _MOST_JOINT_GROUPS = 1_200_000  # held by the client at once
@@ -40,6 +40,7 @@ class TableCounter:
         self._unpacking = Unpacking(layout, path.packing.target, path.packing.codings)
         self._codes_in_use = [each.width - (2 if each.values else 0) for each in layout.features]
         self._without_fold: int | None = None
+        self._whole_root: tuple[Counts, Integers] | None = None
         self._held_rows = self._open_rows = survey.rows
         self.on_level: Callable[[int], None] = lambda rows: None
         """Told how many rows are still to be split, after each level."""
@@ -48,7 +49,7 @@ class TableCounter:
         """Count the root. Call it again with each fold to grow a tree without that fold's rows."""
         self._path.routes.restart()
         self._without_fold = without_fold
-        counts, by_target = self._count(range(ROOT, ROOT + 1), self._survey.rows)
+        counts, by_target = self._count_root(without_fold)
         _, *class_rows, unknown = by_target.tolist()
         if not any(class_rows):
             raise Id3sqlError("No rows are left to train on. Use fewer folds, or run it again.")
@@ -69,12 +70,23 @@ class TableCounter:
         self.on_level(self._open_rows)
 
     def count(self, nodes: range, rows: int) -> Counts:
-        return self._count(nodes, rows)[0]
+        return self._count(nodes, self._wanted(nodes, rows))[0]
 
-    def _count(self, nodes: range, rows: int) -> tuple[Counts, Integers]:
+    def _count_root(self, without_fold: int | None) -> tuple[Counts, Integers]:
+        nodes = range(ROOT, ROOT + 1)
+        wanted = self._wanted(nodes, self._survey.rows)
+        if without_fold is None or self._whole_root is None or self._path.name == "source":
+            self._whole_root = self._count(nodes, wanted)
+            return self._whole_root
+        # The fold that is left out has fewer rows, so count those, and subtract.
+        fold = replace(wanted, is_nearly_all=False, only_fold=True, rows=wanted.rows // 2)
+        (whole, whole_by_target), (part, by_target) = self._whole_root, self._count(nodes, fold)
+        keys, rows = joined([whole, (part.keys, -part.rows)])
+        return Counts(keys[rows > 0], rows[rows > 0]), whole_by_target - by_target
+
+    def _count(self, nodes: range, wanted: Wanted) -> tuple[Counts, Integers]:
         """The nodes' counts, and their rows by the target's code."""
         path, unpacking = self._path, self._unpacking
-        wanted = self._wanted(nodes, rows // len(path.holders))
         costs = self._reader.source.dialect.costs
         most_groups = min(
             costs.groups_per_query,
@@ -96,4 +108,7 @@ class TableCounter:
         can_purge = self._path.name != "source" and not self._is_reused
         if can_purge and self._open_rows < self._held_rows * _OPEN_SHARE_WORTH_A_PURGE:
             self._held_rows, still_open = self._open_rows, routes.still_open()
-        return Wanted(routes.to(nodes), nodes.start == ROOT, self._without_fold, rows, still_open)
+        each_rows, is_root = rows // len(self._path.holders), nodes.start == ROOT
+        return Wanted(
+            routes.to(nodes), is_root, self._without_fold, each_rows, still_open=still_open
+        )

@@ -81,7 +81,7 @@ class DirectRows(Holder):
             query = partial(self.dialect.fingerprinted_counts, rows, is_wanted, some, content)
             *counted, last = self.fetch(query, len(some) + 1)
             fingerprint = [each.tolist() for each in last]
-            if self._fingerprints.setdefault(wanted.without_fold, fingerprint) != fingerprint:
+            if self._fingerprints.setdefault(wanted.fold, fingerprint) != fingerprint:
                 raise Id3sqlError(
                     f"The rows of {self.partition.source.title} changed during training, and its"
                     " connector keeps no snapshot. Train when nothing writes to it, or on a copy."

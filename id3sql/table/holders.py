@@ -19,18 +19,20 @@ class Wanted:
 
     route: Sql
     """A row's NODE, or 0 if it is not wanted."""
-    is_root: bool
-    without_fold: int | None
+    is_nearly_all: bool
+    fold: int | None
+    """Its rows are left out or, with `only_fold`, all others are."""
     rows: int
     """About how many each holder has."""
+    only_fold: bool = False
     still_open: Sql | None = None
     """Given now and then: 0 for the rows that will never be wanted again."""
 
     def in_folds(self, fold: Sql | None) -> list[Sql]:
-        """Any condition that leaves a fold's rows out."""
-        if fold is None or self.without_fold is None:
+        """Any condition on a row's fold."""
+        if fold is None or self.fold is None:
             return []
-        return [sql("{} <> {}", fold, self.without_fold)]
+        return [sql("{} = {}" if self.only_fold else "{} <> {}", fold, self.fold)]
 
 
 class Holder(ABC):

@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Iterator
 
-from sqlalchemy import inspect
-
 from id3sql.engines.base import TableName
 from id3sql.engines.database import Database
 from id3sql.engines.loading import Batch, NewTable
 from id3sql.engines.session import Session
 from id3sql.errors import RefusedError, UsageError
 from id3sql.files import TypedFile
-from id3sql.table.source import find_table, is_query
+from id3sql.table.source import find_table, is_query, is_view
 
 
 class ImportTarget:
@@ -50,9 +48,7 @@ class ImportTarget:
         self._loader.load(NewTable(self._name, file.columns, file.key, self.exists), batches())
 
     def _check_replaceable(self, session: Session, name: str) -> None:
-        schema = self._name[0] if len(self._name) > 1 else None
-        views = session.call(lambda connection: inspect(connection).get_view_names(schema))
-        if self._name[-1] in views:
+        if is_view(session, self._name):
             raise RefusedError(
                 f"{name!r} is a view, which is never replaced. Give another --table."
             )

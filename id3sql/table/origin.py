@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from id3sql.engines.compose import Sql, all_of, sql, unless
 from id3sql.engines.schema import Column
+from id3sql.engines.session import Session
 from id3sql.errors import UsageError
 from id3sql.sql.hashing import held_out
-from id3sql.table.source import Source
+from id3sql.table.source import Source, is_query, is_view
 from id3sql.tree import Settings, Tree
 
 
@@ -25,6 +26,26 @@ def splitting_key(source: Source, settings: Settings, key: Sequence[str] = ()) -
 def in_holdout(source: Source, settings: Settings, key: Sequence[str] = ()) -> Sql:
     assert settings.holdout is not None
     return held_out(source.dialect, splitting_key(source, settings, key), settings.holdout)
+
+
+def is_training_source(tree: Tree, source: str) -> bool:
+    """By name, whatever its case and whether or not its schema is written out."""
+    if (origin := tree.training.origin) is None:
+        return False
+    if is_query(source) or is_query(origin.source):
+        return source == origin.source
+    ends = (reversed(name.casefold().split(".")) for name in (source, origin.source))
+    return all(ours == theirs for ours, theirs in zip(*ends, strict=False))
+
+
+def may_hide_training_rows(session: Session, tree: Tree, source: str) -> bool:
+    """Whether it cannot be told: the tree was imported, or either side is a view or a SELECT."""
+    if (origin := tree.training.origin) is None:
+        return True
+    names = (source, origin.source)
+    return not is_training_source(tree, source) and any(
+        is_query(name) or is_view(session, tuple(name.split("."))) for name in names
+    )
 
 
 def trained_on(source: Source, tree: Tree) -> Sql:

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+from sqlalchemy import inspect
+
 from id3sql.engines.base import Dialect, TableName
 from id3sql.engines.compose import Part, Sql, all_of, join, sql
 from id3sql.engines.schema import Column, Schema
@@ -38,6 +40,11 @@ class Source:
     """In the order of its index."""
     filters: tuple[Sql, ...] = ()
 
+    @property
+    def is_keyed_by_one_index(self) -> bool:
+        """Whether the key is the primary key, of one column."""
+        return len(self.key) == 1 and self.key == self.primary_key
+
     def column(self, name: str) -> Column:
         if name not in self.columns:
             hint = did_you_mean(name, self.columns)
@@ -58,6 +65,8 @@ class Source:
         """The column that holds a model's feature, if it still holds such values."""
         is_lowered = self.dialect.lowers_names and feature.name not in self.columns
         column, kind = self.usable_column(feature.name.lower() if is_lowered else feature.name)
+        if column.is_blank:
+            return replace(column, kind=feature.kind, exact=column.raw)
         is_same_sort = kind.family == feature.kind.family
         if not is_same_sort or (
             kind.is_temporal and feature.is_categorical and kind != feature.kind
@@ -66,6 +75,11 @@ class Source:
                 f"Column {feature.name!r} was {feature.kind} in training, but is {kind} in"
                 f" {self.title}. Cast it in a view or a SELECT, or train again."
             )
+        if feature.kind is Kind.FLOAT32 and kind is not Kind.FLOAT32:
+            # Round to single precision, as Python will, by arithmetic that every engine has.
+            scaled = sql("({} * {})", column.exact, self.dialect.double(2.0**29 + 1))
+            single = sql("({0} - ({0} - {1}))", scaled, column.exact)
+            return replace(column, kind=Kind.FLOAT32, exact=single)
         return column
 
     def columns_for(self, tree: Tree) -> dict[str, Column]:
@@ -113,6 +127,15 @@ def find_table(session: Session, name: str) -> tuple[TableName, Schema | None]:
     if whole is not None or not 1 < len(parts) <= session.dialect.name_parts or not all(parts):
         return (name,), whole
     return parts, session.dialect.describe_table(session, parts)
+
+
+def is_view(session: Session, name: TableName) -> bool:
+    schema = name[-2] if len(name) > 1 else None
+    try:
+        views = session.call(lambda connection: inspect(connection).get_view_names(schema))
+    except DatabaseError:  # its schema is in another database
+        return False
+    return name[-1].casefold() in map(str.casefold, views)
 
 
 def _no_such_table(session: Session, name: str) -> Id3sqlError:

@@ -16,7 +16,7 @@ from id3sql.errors import Id3sqlError
 from id3sql.learn import choose_edges
 from id3sql.sql.conditions import matches
 from id3sql.table.reader import Partition, Reader
-from id3sql.table.sampling import SAMPLE_ROWS, in_sample
+from id3sql.table.sampling import SAMPLE_ROWS, can_sample, in_sample
 from id3sql.table.selection import Candidate, Selection
 from id3sql.table.tallies import SHORT_TEXT_BYTES, Tally, tallies
 from id3sql.tree import Condition, Feature, Kind
@@ -48,7 +48,7 @@ class Survey:
             if each.edges is not None:
                 self._features[each.name] = Feature(each.name, each.kind, edges=each.edges)
         pending = [each for each in self._candidates.values() if each.edges is None]
-        if self._is_large and not reader.source.key:
+        if self._is_large and not can_sample(reader, self.rows):
             self._refuse_many_classes_early()
             self._survey_one_by_one(pending)
         else:
@@ -180,11 +180,14 @@ class Survey:
         """With no key to sample by, take every so-manieth value in sorted order."""
         value = candidate.column.exact
         ranked = self._reader.source.select(
-            [sql("{} AS v", value), sql("ROW_NUMBER() OVER (ORDER BY {}) AS r", value)],
+            [
+                sql("{} AS id3sql_v", value),
+                sql("ROW_NUMBER() OVER (ORDER BY {}) AS id3sql_r", value),
+            ],
             sql("{} IS NOT NULL", value),
         )
         query = sql(
-            "SELECT v, COUNT(*) FROM ({}) AS ranked WHERE r % {} = 1 GROUP BY v",
+            "SELECT id3sql_v, COUNT(*) FROM ({}) AS ranked WHERE id3sql_r % {} = 1 GROUP BY 1",
             ranked,
             self.rows // SAMPLE_ROWS,
         )

@@ -8,7 +8,7 @@ from id3sql.scoring.comparison import Comparison, Showing, Verdict, gives_one_an
 from id3sql.scoring.evaluation import evaluate_rows
 from id3sql.scoring.metrics import Basis, Evaluation
 from id3sql.table import Table
-from id3sql.table.origin import trained_on
+from id3sql.table.origin import is_training_source, may_hide_training_rows, trained_on
 from id3sql.table.reader import DEFAULT_CONNECTIONS, Reader
 from id3sql.tree import Feature, Origin, Tree
 from id3sql.tree.words import value_words
@@ -138,7 +138,7 @@ class _Contest:
         if any(shares):
             words += ", training rows among them"
         elif None in shares:
-            words += ", which an imported version may have been trained on"
+            words += ", which a version may have been trained on"
         else:
             words += " that neither version was trained on"
         return Comparison.of(live, candidate, words, is_fair=shares == [0, 0])
@@ -168,8 +168,8 @@ class _Contest:
 
     def _learned_by(self, tree: Tree) -> Sql:
         """True for the rows of this table that the tree is known to have trained on."""
-        origin, source = tree.training.origin, self._reader.source
-        if origin is None or origin.source.casefold() != self._table.source.casefold():
+        source = self._reader.source
+        if not is_training_source(tree, self._table.source):
             return FALSE
         try:
             condition = trained_on(source, tree)
@@ -185,8 +185,8 @@ class _Contest:
         return evaluate_rows(self._reader, tree, Basis.MAY_INCLUDE_TRAINING, *conditions)
 
     def _share(self, tree: Tree, *conditions: Sql) -> float | None:
-        """The share of these rows that the tree trained on; None if it was imported."""
-        if tree.training.origin is None:
+        """The share of these rows that the tree trained on; None if that cannot be told."""
+        if may_hide_training_rows(self._reader.session, tree, self._table.source):
             return None
         if (learned := self._learned_by(tree)) == FALSE or unless(learned) in conditions:
             return 0

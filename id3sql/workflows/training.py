@@ -10,6 +10,7 @@ from id3sql.arguments import checked
 from id3sql.engines.compose import Sql, sql, unless
 from id3sql.errors import Id3sqlError, UsageError
 from id3sql.learn import grow
+from id3sql.learn.splits import DEFAULT_MAX_DEPTH
 from id3sql.report.plan import TrainingPlan
 from id3sql.scoring.evaluation import evaluate_rows
 from id3sql.scoring.metrics import Basis, Evaluation
@@ -157,7 +158,7 @@ class _Job:
         def on_level(open_rows: int) -> None:
             nonlocal levels
             levels += 1
-            by_depth = levels / (self._settings.max_depth or 24)
+            by_depth = levels / (self._settings.max_depth or DEFAULT_MAX_DEPTH)
             report(doing, min(1, max(by_depth, 1 - open_rows / rows)))
 
         counter.on_level = on_level
@@ -190,7 +191,7 @@ class _Job:
 
 def _origin(reader: Reader, table: Table) -> Origin:
     source = reader.source
-    has_one_number = len(source.key) == 1 and source.key == source.primary_key and reader.keys
+    has_one_number = source.is_keyed_by_one_index and reader.keys
     return Origin(
         source=table.source,
         where=table.where,

@@ -140,3 +140,23 @@ def test_strict_and_read_only_servers_still_train(private_server):
     store = id3sql.Store(db.url)
     store.save("m", tree)
     assert id3sql.score(store, "m", table, into="scores").rows_written == 120
+
+
+def test_an_impossible_date_counts_as_null(db):
+    fill(db, "DATE", ["'2024-02-29'", "'2024-01-31'"])
+    with db.engine.begin() as connection:
+        connection.exec_driver_sql("SET sql_mode = 'ALLOW_INVALID_DATES'")
+        connection.exec_driver_sql("UPDATE t SET x = '2021-02-30' WHERE id < 2")
+    assert id3sql.train(id3sql.Table(db.url, "t"), "y").features["x"].counts[0] == 2
+
+
+def test_a_timestamp_key_is_not_moved_by_a_later_run(db):
+    db.execute("CREATE TABLE t (at TIMESTAMP DEFAULT '2020-01-01' PRIMARY KEY, y INT)")
+    db.execute("INSERT INTO t VALUES ('2024-01-01 10:00:00', 1)")
+    old_ways = {"init_command": "SET explicit_defaults_for_timestamp = OFF"}
+    table = id3sql.Table(sa.create_engine(db.engine.url, connect_args=old_ways), "t")
+    store = id3sql.Store(db.url)
+    for version in (1, 2):
+        store.save("m", id3sql.train(table, "y"))
+        assert id3sql.score(store, f"m@{version}", table, into="scores").rows_written == 1
+    assert db.rows("SELECT at FROM scores") == db.rows("SELECT at FROM t")

@@ -130,3 +130,26 @@ def test_a_lock_has_one_holder_at_a_time_and_leaves_no_file(db):
         thread.join()
     assert most == [[True]] * 100
     assert list(db.path.parent.iterdir()) == [db.path]
+
+
+def test_computed_columns_take_the_kind_of_their_values_or_of_the_model(db):
+    days = [date(2024, 1, 1), date(2024, 6, 1)]
+    tree = id3sql.train(fill(db, sa.Date, days), "y")
+    computed = "SELECT id, date(x) AS x, y + 0 AS y FROM t"
+    assert id3sql.train(id3sql.Table(db.url, computed, key=["id"]), "y") == tree
+    store = id3sql.Store(db.url)
+    store.save("m", tree)
+    empty = id3sql.Table(db.url, f"{computed} WHERE id < 0", key=["id"])
+    assert id3sql.score(store, "m", empty, into="scores").rows_written == 0
+
+
+def test_a_blob_in_a_text_column_is_its_text(db):
+    assert fill(db, "TEXT", ["p", b"p", "q"]).count_by("x") == {("p",): 80, ("q",): 40}
+
+
+def test_a_shared_database_in_memory_outlives_a_read():
+    engine = sa.create_engine("sqlite:///file::memory:?cache=shared&uri=true")
+    with engine.begin() as connection:
+        connection.exec_driver_sql("CREATE TABLE t AS SELECT 1 AS x")
+    assert [id3sql.Table(engine, "t").count() for _ in range(2)] == [1, 1]
+    engine.dispose()

@@ -6,6 +6,8 @@ import pytest
 import sqlalchemy as sa
 
 import id3sql
+from id3sql.tree import Kind
+from tests.memory import train_in_memory
 
 ROWS = [(at, ["basic", "plus", None][at % 3], at % 50, int(at % 50 > 30)) for at in range(300)]
 COLUMNS = {"id": sa.Integer, "plan": sa.String(10), "age": sa.Integer, "churned": sa.Integer}
@@ -153,7 +155,7 @@ def test_a_column_whose_type_changed_is_an_error(db, customers):
 def test_evaluation_says_which_rows_it_is_of(db, customers):
     tree = id3sql.train(customers, "churned", where="id < 200")
     db.execute(
-        "CREATE VIEW other AS SELECT plan, age, churned + id / 299 * 7 AS churned"
+        "CREATE TABLE other AS SELECT plan, age, churned + id / 299 * 7 AS churned"
         " FROM customers WHERE id IN (1, 299)"
     )
     bases = [
@@ -161,6 +163,10 @@ def test_evaluation_says_which_rows_it_is_of(db, customers):
     ]
     assert bases == ["training", "may-include-training", "holdout"]
     assert id3sql.evaluate(tree, customers).accuracy == 1
+    db.execute("CREATE VIEW a_view AS SELECT * FROM customers")
+    schema = {"sqlite": "main", "postgresql": "public"}.get(db.name) or db.database
+    for source in ("a_view", "SELECT * FROM customers", f"{schema}.customers"):
+        assert id3sql.evaluate(tree, id3sql.Table(db.url, source)).basis == "may-include-training"
     other = id3sql.evaluate(tree, id3sql.Table(db.url, "other"))
     assert (other.basis, other.rows, 8 in other.labels) == ("other-table", 2, True)
 
@@ -192,3 +198,35 @@ def test_a_password_reaches_no_message_or_log(db, customers, caplog):
                 id3sql.Table(each, "customers").count()
             assert url.password not in str(caught.getrepr(style="no")) + caplog.text
     assert url.password not in repr(id3sql.Table(written, "customers"))
+
+
+@pytest.mark.engines("sqlite", "mariadb")
+def test_a_key_that_bunches_still_gives_bins(db):
+    rows = [(at / 100_000 + 30, at % 977, int(at % 977 > 400)) for at in range(20_500)]
+    db.create("t", {"time": sa.Double, "r": sa.Integer, "y": sa.Integer}, rows, key=("time",))
+    table = id3sql.Table(db.url, "t")
+    assert id3sql.evaluate(id3sql.train(table, "y"), table).accuracy > 0.99
+
+
+@pytest.mark.parametrize("options", [{"categorical": ["x"]}, {"bins": {"x": [0.7]}}])
+def test_a_single_precision_model_reads_a_double_column_as_python_does(db, options):
+    columns = {"x": [0.69, 0.7] * 30, "y": [0, 1] * 30}
+    tree = train_in_memory(columns, "y", kinds={"x": Kind.FLOAT32}, **options)
+    rows = [(0, 0.699999988079071, 1), (1, 0.7, 1), (2, 0.69, 0)]
+    db.create("t", {"id": sa.Integer, "x": sa.Double, "y": sa.Integer}, rows)
+    table = id3sql.Table(db.url, "t")
+    assert [tree.predict({"x": x}) for _, x, _ in rows] == [1, 1, 0]
+    assert id3sql.evaluate(tree, table).accuracy == 1
+
+
+def test_scores_are_kept_from_a_narrow_filter_and_a_retyped_key(db):
+    db.create("t", COLUMNS, [(at, "a", at % 50, int(at % 50 > 30)) for at in range(1200)])
+    table, store = id3sql.Table(db.url, "t"), id3sql.Store(db.url)
+    store.save("m", id3sql.train(table, "churned"))
+    id3sql.score(store, "m", table, into="scores")
+    with pytest.raises(id3sql.RefusedError, match="all but empty"):
+        id3sql.score(store, "m", table, into="scores", where="id = 3")
+    db.create("t", COLUMNS | {"id": sa.String(9)}, [("007", "a", 1, 0)])
+    with pytest.raises(id3sql.RefusedError, match="would alter the key 'id'"):
+        id3sql.score(store, "m", table, into="scores", force=True)
+    assert db.rows("SELECT COUNT(*) FROM scores") == [(1200,)]
