@@ -34,8 +34,6 @@ class Counting(Expressions):
     """Whether that text is exact for any number, and not only for integers."""
     shared_rows_hint: ClassVar[Sql] = Sql("")
     """Tells the planner to compute `id3sql_rows` once for all the queries that read it."""
-    rereads_work_table: ClassVar[bool] = True
-    """Whether one statement may read a work table more than once."""
     grouping_memory: ClassVar[int] = 0
     """Bytes of the server-memory budget that a connection needs for GROUP BY."""
     work_table_grant: ClassVar[str | None] = None

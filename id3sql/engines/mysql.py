@@ -144,7 +144,6 @@ class MySQL(Dialect):
     lists_fractions = True
     listing = Sql("GROUP_CONCAT(k, ',', n)")
     shared_rows_hint = Sql("/*+ NO_MERGE(id3sql_rows) */ ")
-    rereads_work_table = False
     grouping_memory = 16 * 2**20
     work_table_grant = "CREATE TEMPORARY TABLES"
 

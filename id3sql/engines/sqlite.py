@@ -269,11 +269,6 @@ class SQLite(Dialect):
         search = bisect(column.raw, bounds, range(1, len(edges) + 2))
         return case([(_is_number(column.raw), search)], 0)
 
-    def prepare_counting(self, session: Session, query_memory: int) -> None:
-        if not session.database.has_one_connection:
-            # This also sizes the runs of a sort, which is fastest when they fit the CPU's cache.
-            session.run(Sql("PRAGMA cache_size = -500"))
-
     def create_work_table(
         self, name: Sql, columns: Sequence[Sql], key: Sequence[Sql] = (), *, fast: bool = False
     ) -> Sql:

@@ -1,6 +1,6 @@
 """The fast counting path: rows are coded once into a work table of a few integers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache, partial
 
 from id3sql.engines.base import Dialect
@@ -74,7 +74,7 @@ class CodedRows(Holder):
         for name in (_CODED, _BATCH)[: 1 + self._has_batch]:
             self.session.tidy(self.dialect.drop_work_table(name))
 
-    def count(self, wanted: Wanted, keys: Sequence[Sql]) -> list[Groups]:
+    def count(self, wanted: Wanted, keys: Sequence[Sql]) -> Iterable[Groups]:
         dialect = self.dialect
         if wanted.still_open is not None:
             self.session.run(sql("DELETE FROM {} WHERE {} = 0", _CODED, wanted.still_open))
@@ -90,16 +90,15 @@ class CodedRows(Holder):
         rows = sql("SELECT * FROM {}", relation)
         if wanted.rows < dialect.costs.rows_per_statement:
             return self.fetch_all(partial(dialect.paired_counts, rows), keys)
-        if not wanted.is_nearly_all and len(keys) > 1:
-            if dialect.rereads_work_table:
-                return self.fetch_all(partial(dialect.grouped_counts, rows), keys)
-            if self._fill_batch(rows, wanted.rows):
-                relation = _BATCH
-        return [self.fetch(partial(dialect.counts_by, relation, key, 0), 1)[0] for key in keys]
+        if not wanted.is_nearly_all and len(keys) > 1 and self._fill_batch(rows, wanted.rows):
+            relation = _BATCH
+        # One at a time, so that each key's groups can be summed up and let go before the next.
+        return (self.fetch(partial(dialect.counts_by, relation, key, 0), 1)[0] for key in keys)
 
     def _fill_batch(self, rows: Sql, expected: int) -> bool:
         """Copy the rows, so that each query scans only them. False if there is no room."""
-        if table_bytes(len(self.columns), expected) > self._memory:
+        is_too_large = table_bytes(len(self.columns), expected) > self._memory
+        if is_too_large and self.dialect.uses_server_memory:
             return False
         try:
             if self._has_batch:

@@ -97,8 +97,10 @@ class TableCounter:
 
         def count(partition: Partition) -> tuple[list[Groups], Integers]:
             counted = path.holders[partition].count(wanted, [each.key for each in bundles])
-            margins = chain.from_iterable(map(unpacking.margins, bundles, counted))
-            return list(margins), unpacking.target_counts(bundles[0], counted[0])
+            margins: list[Groups] = []
+            for bundle, groups in zip(bundles, counted, strict=True):
+                margins += unpacking.margins(bundle, groups)
+            return margins, unpacking.target_counts(bundle, groups)
 
         margins, by_target = zip(*self._reader.on_each(count), strict=True)
         return unpacking.counts(chain.from_iterable(margins), nodes), np.sum(by_target, axis=0)

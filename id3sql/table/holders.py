@@ -1,7 +1,7 @@
 """What the two counting paths share: each holds one connection's rows, and groups them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -44,7 +44,7 @@ class Holder(ABC):
         self.fold = fold
 
     @abstractmethod
-    def count(self, wanted: Wanted, keys: Sequence[Sql]) -> list[Groups]:
+    def count(self, wanted: Wanted, keys: Sequence[Sql]) -> Iterable[Groups]:
         """Group the wanted rows by each key, which is made of NODE and the `columns`."""
 
     def fetch_all(
