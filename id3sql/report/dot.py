@@ -67,4 +67,4 @@ def _table(rows: str, attributes: str) -> str:
 def _text(text: str) -> str:
     """Graphviz reads backslash escapes such as \\N even inside its HTML-like labels."""
     lines = (escape(line, quote=False).replace("\\", "\\\\") for line in wrapped(text, 180, 11))
-    return "<br/>".join(lines)
+    return "<br/>".join(lines).replace("]", "&#93;")  # older versions fail on a lone bracket
