@@ -69,12 +69,9 @@ class Dialect(Counting, Writing):
 
     # Connecting
 
-    def engine_options(self, url: URL) -> dict[str, Any]:
-        """Arguments for `create_engine`."""
-        return {}
-
-    def adapt(self, engine: Engine) -> None:
-        """Adjust an Engine that id3sql made itself."""
+    def engine_arguments(self, url: URL) -> tuple[URL, dict[str, Any]]:
+        """The URL and the options to give `create_engine`."""
+        return url, {}
 
     def exists(self, url: URL) -> bool:
         """False where connecting would create the database. An error where it could not."""

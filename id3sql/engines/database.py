@@ -44,7 +44,6 @@ class Database:
             url = _parse(target)
             self.dialect = _dialect(url)
             self.engine = _create_engine(url, self.dialect)
-            self.dialect.adapt(self.engine)
         else:
             engine = getattr(target, "sync_engine", target)
             if not isinstance(engine, Engine):
@@ -186,7 +185,8 @@ def _dialect(url: URL) -> Dialect:
 def _create_engine(url: URL, dialect: Dialect) -> Engine:
     driver = url.drivername.partition("+")[2] or dialect.driver
     url = url.set(drivername=f"{dialect.name}+{driver}".rstrip("+"))
-    options = {"poolclass": NullPool, "hide_parameters": True, **dialect.engine_options(url)}
+    url, own = dialect.engine_arguments(url)
+    options = {"poolclass": NullPool, "hide_parameters": True, **own}
     try:
         return create_engine(url, **options)
     except (ImportError, ArgumentError) as error:

@@ -5,25 +5,22 @@ from __future__ import annotations
 import logging
 import math
 import re
-import ssl
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any, ClassVar
 
-import pymysql
-from sqlalchemy import event
-
 from id3sql.engines.base import SCORES_MARK, Dialect, ErrorCode, TableName
 from id3sql.engines.compose import Sql, join, sql
 from id3sql.engines.costs import Costs
+from id3sql.engines.mysql_tls import take_tls_options
 from id3sql.engines.schema import Column, Schema
 from id3sql.errors import DatabaseError, UsageError
 from id3sql.tree import Kind, Value
 from id3sql.tree.values import to_seconds
 
 if TYPE_CHECKING:
-    from sqlalchemy import URL, Engine
+    from sqlalchemy import URL
 
     from id3sql.engines.database import Database
     from id3sql.engines.events import Events
@@ -147,14 +144,9 @@ class MySQL(Dialect):
     grouping_memory = 16 * 2**20
     work_table_grant = "CREATE TEMPORARY TABLES"
 
-    def engine_options(self, url: URL) -> dict[str, Any]:
-        return {"connect_args": {"charset": "utf8mb4"}}
-
-    def adapt(self, engine: Engine) -> None:
-        if engine.driver == "pymysql":
-            event.listen(
-                engine, "do_connect", lambda _, __, args, named: _Connection(*args, **named)
-            )
+    def engine_arguments(self, url: URL) -> tuple[URL, dict[str, Any]]:
+        url, tls = take_tls_options(url)
+        return url, {"connect_args": {"charset": "utf8mb4", **tls}}
 
     def prepare(self, session: Session) -> None:
         for statement in SESSION_SETTINGS:
@@ -419,16 +411,6 @@ class MySQL(Dialect):
 
 def _hex(data: bytes) -> Sql:
     return sql("X'{}'", Sql(data.hex()))
-
-
-class _Connection(pymysql.Connection):
-    def _create_ssl_ctx(self, options: Any) -> Any:
-        """With no TLS option no certificate is checked, so don't spend 20 ms on loading them."""
-        if options:
-            return super()._create_ssl_ctx(options)  # type: ignore[misc]
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-        return context
 
 
 def _decoded(text: str | bytes) -> str:

@@ -100,11 +100,12 @@ class PostgreSQL(Dialect):
     listing = Sql("STRING_AGG(k::text || ',' || n::text, ',')")
     grouping_memory = 32 * 2**20
 
-    def engine_options(self, url: URL) -> dict[str, Any]:
+    def engine_arguments(self, url: URL) -> tuple[URL, dict[str, Any]]:
         if not url.get_driver_name().startswith("psycopg") or url.get_driver_name() == "psycopg2":
-            return {}
+            return url, {}
         options = {"client_encoding": "utf8", "fallback_application_name": "id3sql"}
-        return {"connect_args": {**options, "prepare_threshold": None}, "use_native_hstore": False}
+        connect_args = {**options, "prepare_threshold": None}
+        return url, {"connect_args": connect_args, "use_native_hstore": False}
 
     def prepare(self, session: Session) -> None:
         session.run(_SETTINGS)

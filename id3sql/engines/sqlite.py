@@ -92,10 +92,10 @@ class SQLite(Dialect):
     # It groups by sorting, which costs about the same for any number of groups.
     costs = Costs(groups_per_query=300_000, rows_per_group=2.5)
 
-    def engine_options(self, url: URL) -> dict[str, Any]:
+    def engine_arguments(self, url: URL) -> tuple[URL, dict[str, Any]]:
         if database_path(url) is None and "uri" not in url.query:
-            return {"poolclass": StaticPool}
-        return {"connect_args": {"check_same_thread": False, "timeout": 30}}
+            return url, {"poolclass": StaticPool}
+        return url, {"connect_args": {"check_same_thread": False, "timeout": 30}}
 
     def exists(self, url: URL) -> bool:
         path = database_path(url)

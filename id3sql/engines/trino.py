@@ -92,7 +92,7 @@ class Trino(Dialect):
     has_transactions = False
     enforces_keys = False
 
-    def engine_options(self, url: URL) -> dict[str, Any]:
+    def engine_arguments(self, url: URL) -> tuple[URL, dict[str, Any]]:
         if (url.database or "").count("/") > 1:
             raise UsageError(f"A Trino URL has at most two names after the host. {_URL_FORM}")
         options = {"source": url.query.get("source", "id3sql")}
@@ -100,7 +100,7 @@ class Trino(Dialect):
         has_secret = url.password or "access_token" in url.query or "cert" in url.query
         if scheme := url.query.get("http_scheme", "https" if has_secret else ""):
             options["http_scheme"] = scheme
-        return {"connect_args": options}
+        return url, {"connect_args": options}
 
     def prepare(self, session: Session) -> None:
         def remember(connection: Connection, cursor: Any, *_: Any) -> None:
