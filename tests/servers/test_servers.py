@@ -9,6 +9,7 @@ import pytest
 import sqlalchemy as sa
 
 from tests.servers.database import connect, fresh_database, run_sql
+from tests.servers.replication import binlog_mark, binlog_since, replicated
 
 SERVERS = ("mysql", "mariadb", "postgresql")
 
@@ -75,6 +76,32 @@ def test_a_private_server_keeps_its_options_and_data_over_a_crash(private_server
         db.rows("SELECT 1")
     server.restart()
     assert db.rows("SELECT id, @@event_scheduler FROM t") == [(1, "ON")]
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=getattr(pytest.mark, name)) for name in ("mysql", "mariadb")]
+)
+def test_a_replica_follows_over_a_restart_and_says_why_it_stopped(name):
+    with replicated(name) as pair:
+        db = pair.primary.database()
+        copy = pair.on_replica(db)
+        db.create("t", {"id": sa.Integer}, [(1,)])
+        pair.catch_up()
+        assert copy.rows("SELECT id, @@event_scheduler FROM t") == [(1, "ON")]
+
+        mark = binlog_mark(pair.replica)
+        assert binlog_since(pair.replica, mark) == []
+        pair.replica.restart()
+        db.execute("CREATE TABLE passed_on (id INT)")
+        pair.catch_up()
+        copy.execute("CREATE TABLE stray (id INT)")
+        logged, own = (" ".join(binlog_since(pair.replica, mark, only)) for only in (False, True))
+        assert "passed_on" in logged
+        assert "stray" in own and "passed_on" not in own
+
+        db.execute("CREATE TABLE stray (id INT)")
+        with pytest.raises(AssertionError, match=r"already exists|out-of-order"):
+            pair.catch_up()
 
 
 @pytest.mark.engines("trino")
