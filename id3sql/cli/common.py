@@ -136,6 +136,14 @@ def listed(options: Sequence[str] | None) -> list[str]:
     return [item for row in rows for item in row if item]
 
 
+def pair(text: str, flag: str, example: str) -> tuple[str, str]:
+    """The two sides of NAME=VALUE."""
+    name, equals, value = text.rpartition("=")
+    if not equals:
+        raise UsageError(f"{flag} cannot read {text!r}. Write it as in {example}.")
+    return name, value
+
+
 def given(**options: Any) -> dict[str, Any]:
     """The options that were given, so that the API's defaults hold for the rest."""
     return {name: value for name, value in options.items() if value is not None}

@@ -6,7 +6,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option
 
 import id3sql
-from id3sql.cli.common import Common, KeyColumns, Model, Source, Where, command, group, note
+from id3sql.cli.common import (
+    Common,
+    KeyColumns,
+    Model,
+    Source,
+    Where,
+    command,
+    group,
+    listed,
+    note,
+    pair,
+)
 
 if TYPE_CHECKING:
     from id3sql.workflows.worker import Tick
@@ -16,6 +27,14 @@ app = group()
 app.add_typer(schedule, name="schedule")
 
 Into = Annotated[str, Option(metavar="SCORES", help="The table of scores, which id3sql creates.")]
+Checks = Annotated[
+    list[str] | None,
+    Option(
+        "--check",
+        metavar="CHECK=ACTION",
+        help="Set shrink, unseen or mix to refuse (the default), warn or off. Repeatable.",
+    ),
+]
 Name = Annotated[str, Argument(metavar="NAME", help="A schedule's name.")]
 AnyName = Annotated[str | None, Argument(metavar="NAME", help="One schedule. Default: all.")]
 
@@ -23,6 +42,10 @@ AnyName = Annotated[str | None, Argument(metavar="NAME", help="One schedule. Def
 class Runner(StrEnum):
     EVENT = "event"
     WORKER = "worker"
+
+
+def check_choices(options: list[str] | None) -> dict[str, str]:
+    return dict(pair(item, "--check", "mix=warn") for item in listed(options))
 
 
 @command(schedule)
@@ -53,6 +76,7 @@ def add(
     ] = None,
     key: KeyColumns = None,
     where: Where = None,
+    checks: Checks = None,
 ) -> None:
     """Score now, and then again on a timetable.
 
@@ -63,7 +87,14 @@ def add(
     when: dict[str, Any] = {"every": every, "at": at, "cron": cron, "time_zone": time_zone}
     table = common.table(source, where, key)
     added = id3sql.schedules.add(
-        common.store(), model, table, into=into, runner=runner, name=name, **when
+        common.store(),
+        model,
+        table,
+        into=into,
+        runner=runner,
+        name=name,
+        check=check_choices(checks),
+        **when,
     )
     common.print(
         lambda: added.schedule.to_dict() | {"reason": added.reason, "trial": added.trial.to_dict()},

@@ -7,7 +7,7 @@ from typer import Option
 import id3sql
 from id3sql.cli import scheduling
 from id3sql.cli.common import Common, KeyColumns, Model, Source, Where, command, group
-from id3sql.cli.scheduling import Into
+from id3sql.cli.scheduling import Checks, Into, check_choices
 
 app = group()
 app.add_typer(scheduling.app)
@@ -22,8 +22,12 @@ def score(
     key: KeyColumns = None,
     where: Where = None,
     force: Annotated[
-        bool, Option("--force", help="Publish though a check refuses, and reset the baseline.")
+        bool,
+        Option(
+            "--force", help="Publish though a check refuses, or another model or source owns it."
+        ),
     ] = False,
+    checks: Checks = None,
 ) -> None:
     """Write a prediction for each row into a table, in one atomic step.
 
@@ -32,5 +36,7 @@ def score(
     from id3sql.report.runs import run_text
 
     table = common.table(source, where, key)
-    run = id3sql.score(common.store(), model, table, into=into, force=force)
+    run = id3sql.score(
+        common.store(), model, table, into=into, force=force, check=check_choices(checks)
+    )
     common.print(run.to_dict, lambda: run_text(run))

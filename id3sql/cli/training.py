@@ -17,6 +17,7 @@ from id3sql.cli.common import (
     given,
     group,
     listed,
+    pair,
     progress_bar,
 )
 from id3sql.errors import UsageError
@@ -156,7 +157,7 @@ def _default_name(source: str) -> str:
 
 
 def _bins(options: list[str]) -> dict[str, list[str]]:
-    pairs = [_pair(option, "--bins", "age=30,50") for option in options]
+    pairs = [pair(option, "--bins", "age=30,50") for option in options]
     return {column: edges.split(",") for column, edges in pairs}
 
 
@@ -164,15 +165,8 @@ def _class_weight(items: list[str]) -> str | dict[str, float] | None:
     if items in ([], ["balanced"]):
         return items[0] if items else None
     example = "balanced or yes=5,no=1"
-    pairs = [_pair(item, "--class-weight", example) for item in items]
+    pairs = [pair(item, "--class-weight", example) for item in items]
     try:
         return {label: float(weight) for label, weight in pairs}
     except ValueError:
         raise UsageError(f"--class-weight needs numbers, as in {example}.") from None
-
-
-def _pair(text: str, flag: str, example: str) -> tuple[str, str]:
-    name, equals, value = text.rpartition("=")
-    if not equals:
-        raise UsageError(f"{flag} cannot read {text!r}. Write it as in {example}.")
-    return name, value

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
+import id3sql
 from id3sql.cli.common import Common, command, group
 from id3sql.errors import UsageError
 
@@ -21,7 +22,7 @@ def upgrade(
         Option("--from", metavar="REVISION", help="With --sql: what `db check` says it is at."),
     ] = None,
 ) -> None:
-    """Create the store or bring it up to date, as the first `train` does.
+    """Create the store or bring it up to date, and its events too.
 
     Example: id3sql db upgrade --sql > store.sql
     """
@@ -36,9 +37,13 @@ def upgrade(
         raise UsageError("--from goes only with --sql.")
     before = store.upgrade()
     done = {None: "was created", head(): "is up to date"}.get(before, "was upgraded")
+    events = [each.name for each in id3sql.schedules.upgrade_events(store)]
+    lines = [
+        f"The store in {store.database.address} {done}, at revision {head()}.",
+        *(f"The event of {name} was made afresh." for name in events),
+    ]
     common.print(
-        lambda: {"from": before, "revision": head()},
-        lambda: f"The store in {store.database.address} {done}, at revision {head()}.",
+        lambda: {"from": before, "revision": head(), "events": events}, lambda: "\n".join(lines)
     )
 
 

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from id3sql.engines.compose import Sql
 from id3sql.engines.counting import Counting, CountsForm
 from id3sql.engines.schema import Schema
-from id3sql.engines.writing import SCORES_MARK, TableName, Writing
-from id3sql.errors import Id3sqlError
+from id3sql.engines.writing import TableName, Writing
+from id3sql.errors import DatabaseError, Id3sqlError
 from id3sql.tree import Kind
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from id3sql.engines.loading import Loader
     from id3sql.engines.session import Session
 
-__all__ = ["SCORES_MARK", "CountsForm", "Dialect", "ErrorCode", "TableName"]
+__all__ = ["CountsForm", "Dialect", "ErrorCode", "TableName"]
 
 ErrorCode = int | str | None
 
@@ -35,6 +35,8 @@ class Dialect(Counting, Writing):
     """The driver of a URL that names none."""
     extras: ClassVar[Mapping[str, str]] = {}
     """The extra of id3sql that installs each optional driver."""
+    oldest_versions: ClassVar[Mapping[str, tuple[int, ...]]]
+    """For each product that this dialect serves."""
     name_parts: ClassVar[int] = 2
     """The most parts that a table's name has."""
     schemas_are_databases: ClassVar[bool] = False
@@ -63,7 +65,7 @@ class Dialect(Counting, Writing):
     no_table_errors: ClassVar[frozenset[ErrorCode]] = frozenset()
     """Errors that say that a table is not there, where work tables can be taken away."""
     no_work_table_errors: ClassVar[frozenset[ErrorCode]] = frozenset()
-    """Errors that say that a fast work table is forbidden or full."""
+    """Errors that say that a work table in memory is forbidden or full."""
     converted_kinds: ClassVar[frozenset[Kind]] = frozenset({Kind.FLOAT32})
     """Kinds that the driver does not fetch in their Python form."""
 
@@ -84,9 +86,25 @@ class Dialect(Counting, Writing):
         """Whether the database lives in a single connection, which all work must share."""
         return False
 
+    def check_is_free(self, engine: Engine) -> None:
+        """Fail where connecting would end a transaction of the user's."""
+
     @abstractmethod
     def prepare(self, session: Session) -> None:
-        """Set up a new connection."""
+        """Check the server's version, and set up a new connection."""
+
+    def check_version(self, product: str, found: Sequence[object] | None) -> None:
+        oldest = self.oldest_versions[product]
+        numbers = tuple(part for part in found or () if isinstance(part, int))[:3]
+        if numbers and numbers < oldest:
+            has, needs = (".".join(map(str, each)) for each in (numbers, oldest))
+            raise DatabaseError(
+                f"This is {product} {has}, and id3sql needs {product} {needs} or later."
+                f" Upgrade {product}, or work on a copy of the table in a newer one."
+            )
+
+    def check_can_write(self, session: Session) -> None:
+        """Fail on a replica that a write would harm."""
 
     def release(self, session: Session) -> None:
         """Undo `prepare` on a connection that goes back to its owner."""
@@ -98,6 +116,10 @@ class Dialect(Counting, Writing):
     @abstractmethod
     def read_error(self, error: BaseException) -> tuple[ErrorCode, str]:
         """The code and message of a driver's error."""
+
+    def too_long_error(self, error: DatabaseError, size: int, limit: int) -> DatabaseError:
+        """What an error means when its statement was over the server's limit in bytes."""
+        return error
 
     @abstractmethod
     def lock(self, session: Session, name: str, wait: float) -> AbstractContextManager[bool]:
@@ -124,8 +146,12 @@ class Dialect(Counting, Writing):
         """The columns of a SELECT."""
 
     @abstractmethod
-    def is_scores_table(self, session: Session, table: TableName) -> bool:
-        """Whether `create_scores_table` made this table."""
+    def table_comment(self, session: Session, table: TableName) -> str:
+        """A text that holds any comment that `create_scores_table` gave the table."""
+
+    def own_schema(self, session: Session) -> TableName:
+        """Where a table is if its name does not say."""
+        return (session.connection.dialect.default_schema_name or "",)
 
     def events(self) -> Events | None:
         """None where the server runs nothing by itself."""

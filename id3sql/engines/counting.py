@@ -110,5 +110,9 @@ class Counting(Expressions):
         """A SELECT whose outputs the planner will not copy into each place that reads them."""
         return rows
 
+    def allow_work_tables(self, session: Session) -> str | None:
+        """Set up a connection that writes nothing else. Gives any reason why it may have none."""
+        return None
+
     def prepare_counting(self, session: Session, query_memory: int) -> None:
         """Set up a connection that will count, with this many bytes for a query's own tables."""

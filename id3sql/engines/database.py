@@ -114,9 +114,7 @@ class Database:
             if task is None:
                 raise UsageError("An async driver needs the async API: use id3sql.aio.")
             bridge = task.on_loop
-        connection = bridge(self._connect)
-        session = Session(self, connection, bridge)
-        driver = connection.connection.dbapi_connection
+        session = Session(self, bridge)
         try:
             if task is not None and interruptible:
                 task.sessions.add(session)
@@ -129,14 +127,11 @@ class Database:
                 session.stopped = False
                 with suppress(DatabaseError):
                     self.dialect.release(session)
-            with suppress(SQLAlchemyError, self.driver_error):  # it may be broken already
-                was_dropped = connection.invalidated
-                bridge(connection.close)
-                # After Ctrl-C SQLAlchemy lets go of a detached connection, locks and all, unclosed.
-                if was_dropped and not self.has_one_connection:
-                    bridge(driver.close)
+            session.close()
 
-    def _connect(self) -> Connection:
+    def connect(self) -> Connection:
+        """For a Session, which prepares it."""
+        self.dialect.check_is_free(self.engine)
         try:
             connection = self.engine.connect()
             connection.execution_options(isolation_level="AUTOCOMMIT")

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from typing import ClassVar
 
@@ -11,6 +12,26 @@ from id3sql.engines.session import Session
 
 Block = Sequence[Sql]
 """Statements that run in turn."""
+
+
+@dataclass(frozen=True, slots=True)
+class Definition:
+    """A column's type and collation, as the server's catalog gives them."""
+
+    schema: str
+    table: str
+    column: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    name: str
+    about: str
+    tick: datetime
+    every: int
+    """From `tick` on, it wakes at least once in so many seconds."""
+    body: Block
 
 
 class Events(ABC):
@@ -32,6 +53,14 @@ class Events(ABC):
 
     @abstractmethod
     def branch(self, condition: Sql, then: Block, otherwise: Block = ()) -> Sql: ...
+
+    @abstractmethod
+    def add_line(self, variable: Sql, line: Sql) -> Sql:
+        """Add a line to a text, which starts as NULL."""
+
+    @abstractmethod
+    def dynamic(self, parts: Sequence[Sql], then: Block) -> Block:
+        """Run the statement that these texts spell, and straight after it the block."""
 
     @abstractmethod
     def atomic(self, block: Block) -> Block:
@@ -62,9 +91,25 @@ class Events(ABC):
     def moment_at(self, seconds: Sql) -> Sql:
         """The moment, in UTC, so many seconds after 1970."""
 
+    # Confirming what a body was made for
+
     @abstractmethod
-    def is_scores_table(self, table: TableName) -> Sql:
-        """`Dialect.is_scores_table` as a condition."""
+    def is_in(self, session: Session) -> Sql:
+        """Whether the event is in this session's database, and not a copy in another."""
+
+    @abstractmethod
+    def is_scores_table(self, table: TableName, comment: str) -> Sql:
+        """Whether the table is there, can roll back, and has this in its comment."""
+
+    @abstractmethod
+    def definitions(
+        self, session: Session, schemas: Collection[str], tables: Collection[str]
+    ) -> list[Definition]:
+        """Those of all columns of any of these tables and views, in any of these schemas."""
+
+    @abstractmethod
+    def changes(self, definitions: Sequence[Definition], mend: str) -> list[Sql]:
+        """Queries that name a column which is no longer so defined, and else give no row."""
 
     # Managing events
 
@@ -73,10 +118,12 @@ class Events(ABC):
         """Why this account cannot have an event run now."""
 
     @abstractmethod
-    def install(
-        self, session: Session, name: str, about: str, tick: datetime, every: int, body: Block
-    ) -> None:
-        """Create or replace an event in one step. From `tick` on it wakes at least at each."""
+    def install(self, session: Session, event: Event, *, keep_account: bool = False) -> None:
+        """Create or replace an event in one step. It runs as this account unless it is kept."""
+
+    @abstractmethod
+    def check_can_change(self, session: Session, name: str) -> None:
+        """Fail unless this account could `install` it."""
 
     @abstractmethod
     def disable(self, session: Session, name: str) -> None: ...

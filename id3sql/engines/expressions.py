@@ -10,6 +10,7 @@ from typing import ClassVar, cast
 
 from id3sql.engines.compose import Part, Sql, bisect, case, join, sql
 from id3sql.engines.schema import Column
+from id3sql.engines.tokens import Tokenizer
 from id3sql.tree import Kind, Value
 from id3sql.tree.values import SECONDS_A_DAY, coerce, float32_bound, to_seconds
 
@@ -36,6 +37,7 @@ class Walk:
 
 class Expressions(ABC):
     name_quote: ClassVar[str] = '"'
+    tokenizer: ClassVar[Tokenizer] = Tokenizer()
     types: ClassVar[Mapping[Kind, Sql]]
     """The column type that holds any value of each kind."""
     has_strict_types: ClassVar[bool] = False
@@ -56,7 +58,7 @@ class Expressions(ABC):
 
     def user_sql(self, text: str) -> Sql:
         """A filter or SELECT that the user wrote. The line break ends any comment in it."""
-        return sql("({}\n)", Sql(text.strip().rstrip("; \t\r\n")))
+        return sql("({}\n)", Sql(self.tokenizer.without_terminator(text)))
 
     def text(self, value: str) -> Sql:
         return Sql("'" + value.replace("'", "''") + "'")

@@ -6,16 +6,21 @@ import logging
 import math
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from id3sql.engines.base import SCORES_MARK, Dialect, ErrorCode, TableName
+from id3sql.engines import mysql_sessions
+from id3sql.engines.base import Dialect, ErrorCode, TableName
 from id3sql.engines.compose import Sql, join, sql
 from id3sql.engines.costs import Costs
+from id3sql.engines.mysql_columns import indexable, query_column, table_column, type_bytes
+from id3sql.engines.mysql_sessions import catalog_rows
 from id3sql.engines.mysql_tls import take_tls_options
 from id3sql.engines.schema import Column, Schema
-from id3sql.errors import DatabaseError, UsageError
+from id3sql.engines.tokens import Tokenizer
+from id3sql.engines.writing import VOLATILE_DEFAULT, MemoryLimit
+from id3sql.errors import DatabaseError, RefusedError
 from id3sql.tree import Kind, Value
 from id3sql.tree.values import to_seconds
 
@@ -27,72 +32,48 @@ if TYPE_CHECKING:
     from id3sql.engines.loading import Loader
     from id3sql.engines.session import Session
 
-_KINDS = {
-    **dict.fromkeys(
-        ("tinyint", "smallint", "mediumint", "int", "bigint", "year", "bit"), Kind.INTEGER
-    ),
-    **dict.fromkeys(("char", "varchar", "tinytext", "text", "mediumtext", "longtext"), Kind.TEXT),
-    **dict.fromkeys(("enum", "set", "uuid", "inet4", "inet6"), Kind.TEXT),
-    "decimal": Kind.DECIMAL,
-    "float": Kind.FLOAT32,
-    "double": Kind.FLOAT,
-    "date": Kind.DATE,
-    "datetime": Kind.DATETIME,
-    "timestamp": Kind.DATETIME,
-}
-# The type codes of the client protocol; the codes of strings are left out.
-_PROTOCOL_TYPES = {
-    **dict.fromkeys((2, 3, 9, 13), "bigint"),
-    1: "tinyint({length})",
-    4: "float",
-    5: "double",
-    6: "null",
-    7: "timestamp({scale})",
-    8: "decimal(20,0)",  # the protocol's description does not say whether a BIGINT is signed
-    10: "date",
-    11: "time({scale})",
-    12: "datetime({scale})",
-    16: "bit({length})",
-    245: "json",
-    246: "decimal(65,{scale})",
-    255: "geometry",
-}
-_ANY_SCALE = 31  # below it, a DOUBLE is printed and compared at so many decimals
-_BAD_CONVERSION = (
-    "The filter or view converts a value that does not fit, which scoring does not pass over."
-    " Guard it there, as with NULLIF(column, '')."
-)
 _NO_SUCH_TABLE = (1049, 1103, 1146)
 _PLAIN_TEXT = re.compile(r"[ -&(-\[\]-~]*")  # printable ASCII but for ' and \
 _LONGEST_VARCHAR = 700  # that an index can cover
-
-# Of the server's modes, only those that say how to read the user's own SQL are kept.
-_KEPT_MODES = Sql(
-    "IF(FIND_IN_SET('ANSI_QUOTES', @@sql_mode), 'ANSI_QUOTES', NULL),"
-    " IF(FIND_IN_SET('PIPES_AS_CONCAT', @@sql_mode), 'PIPES_AS_CONCAT', NULL),"
-    " IF(FIND_IN_SET('NO_BACKSLASH_ESCAPES', @@sql_mode), 'NO_BACKSLASH_ESCAPES', NULL),"
-    " 'NO_ENGINE_SUBSTITUTION'"
-)
-SESSION_SETTINGS = (
-    # Under REPEATABLE READ, INSERT ... SELECT would make the source's writers wait.
-    Sql("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED"),
-    sql(
-        "SET SESSION sql_mode = CONCAT_WS(',', {}, 'STRICT_ALL_TABLES'), sql_safe_updates = 0,"
-        " sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_auto_is_null = 0,"
-        " sql_notes = 0,"
-        " max_sort_length = 16384, sort_buffer_size = 2097152,"
-        " group_concat_max_len = 16777216, lock_wait_timeout = 60, net_write_timeout = 3600",
-        _KEPT_MODES,
-    ),
-)
-"""What every statement of id3sql assumes of its session."""
+_PACKET_TOO_LARGE = 1153
+_CONNECTION_LOST = (2006, 2013)
+# MEMORY pads a row and its index entry, and a tree's entry has three pointers and more.
+_MEMORY_ROW_OVERHEAD = 16
+_MEMORY_INDEX_OVERHEAD = 48
+# DEFAULT() is exact, but only MariaDB takes it for an expression. MySQL lists that escaped.
+_USER_VALUES_TEST = """SELECT COALESCE(GROUP_CONCAT(test SEPARATOR ' OR '), '1 = 0') FROM (
+SELECT CONVERT(IF(usual IS NULL OR usual = 'NULL' AND is_listed_as_sql,
+  CONCAT(name, ' IS NOT NULL'),
+  CONCAT('NOT (CAST(', name, ' AS BINARY) <=> CAST(', IF(is_escaped,
+    REPLACE(REPLACE(usual, {escaped_quote}, {quote}), {escaped_backslash}, {backslash}),
+    CONCAT('DEFAULT(', name, ')')), ' AS BINARY))')) USING utf8mb4) AS test
+FROM (SELECT CONCAT('old.`', REPLACE(CONVERT(column_name USING utf8mb4), '`', '``'), '`') AS name,
+    CONVERT(column_default USING utf8mb4) AS usual, INSTR(extra, 'DEFAULT_GENERATED') AS is_escaped,
+    INSTR(VERSION(), 'MariaDB') AS is_listed_as_sql
+  FROM information_schema.columns WHERE table_schema = {schema} AND table_name = {table}
+    AND CAST(column_name AS BINARY) NOT IN ({own})
+    AND NOT LOWER(extra) REGEXP 'auto_increment|on update|(virtual|stored) generated') AS further
+WHERE NOT ((is_escaped OR is_listed_as_sql AND ASCII(usual) <> 39)
+  AND LOWER(usual) REGEXP {volatile}) OR usual IS NULL
+UNION ALL
+SELECT CONVERT(CONCAT('EXISTS (SELECT 1 FROM `', REPLACE(table_schema, '`', '``'), '`.`',
+  REPLACE(table_name, '`', '``'), '` AS child WHERE ', GROUP_CONCAT('child.`',
+    REPLACE(column_name, '`', '``'), '` = old.`', REPLACE(referenced_column_name, '`', '``'), '`'
+    SEPARATOR ' AND '), ')') USING utf8mb4)
+FROM information_schema.key_column_usage
+WHERE referenced_table_schema = {schema} AND referenced_table_name = {table}
+  AND (table_schema, table_name) <> (referenced_table_schema, referenced_table_name)
+GROUP BY table_schema, table_name, constraint_name) AS tests"""
 
 
 class MySQL(Dialect):
     name = "mysql"
     driver = "pymysql"
     extras: ClassVar = {"asyncmy": "asyncmy"}
+    # CAST(... AS DOUBLE) came with MySQL 8.0.17.
+    oldest_versions: ClassVar = {"MySQL": (8, 0, 17), "MariaDB": (10, 4)}
     name_quote = "`"
+    tokenizer = Tokenizer(r"'(?:[^'\\]|\\.)*'", r"#|--(?!\S)")
     schemas_are_databases = True
     undoes_ddl = False
 
@@ -109,14 +90,14 @@ class MySQL(Dialect):
         1046: "Name a database at the end of the URL.",
         1049: "Check the database's name at the end of the URL.",
         **dict.fromkeys((1142, 1143), "Ask for that grant, or use an account that has it."),
-        1153: "Raise the server's max_allowed_packet, or use a smaller tree (--max-leaves).",
+        _PACKET_TOO_LARGE: (
+            "Raise the server's max_allowed_packet, or use a smaller tree (--max-leaves)."
+        ),
         **dict.fromkeys((1205, 1213), "Another connection held a lock. Run it again."),
         **dict.fromkeys((1290, 1792), "Write to the primary server; models can go to a --store."),
-        **dict.fromkeys((1264, 1406), "Widen that column of the scores table to match the source."),
-        **dict.fromkeys((1292, 1365, 1366), _BAD_CONVERSION),
-        1665: "Set binlog_format to ROW or MIXED, so that scoring need not block writers.",
+        **dict.fromkeys((1264, 1265, 1366, 1406), "Widen that scores column to match the source."),
         2003: "Check the host and port in the URL, and that the server runs.",
-        **dict.fromkeys((2006, 2013), "The connection was cut. Run it again."),
+        **dict.fromkeys(_CONNECTION_LOST, "The connection was cut. Run it again."),
     }
     passing_errors = frozenset({1205, 1213})
     bad_key_errors = frozenset({1048, 1062})
@@ -143,26 +124,34 @@ class MySQL(Dialect):
     shared_rows_hint = Sql("/*+ NO_MERGE(id3sql_rows) */ ")
     grouping_memory = 16 * 2**20
     work_table_grant = "CREATE TEMPORARY TABLES"
+    work_table_obstacle = mysql_sessions.WORK_TABLE_OBSTACLE
+    lenient = (mysql_sessions.LENIENT,)
+    strict = (mysql_sessions.STRICT,)
+    default_time_digits = 0
 
     def engine_arguments(self, url: URL) -> tuple[URL, dict[str, Any]]:
         url, tls = take_tls_options(url)
         return url, {"connect_args": {"charset": "utf8mb4", **tls}}
 
     def prepare(self, session: Session) -> None:
-        for statement in SESSION_SETTINGS:
-            session.run(statement)
-        probe = Sql("SELECT CONNECTION_ID(), @@character_set_results")
-        session.server_id, charset = session.rows(probe)[0]
-        if charset != "utf8mb4":
-            raise UsageError(
-                f"The connection's character set is {charset}, which would lose text."
-                " Create the Engine with ?charset=utf8mb4 in its URL."
-            )
+        version = session.connection.dialect.server_version_info
+        self.check_version("MariaDB" if mysql_sessions.is_mariadb(session) else "MySQL", version)
+        mysql_sessions.prepare(session)
+
+    def check_can_write(self, session: Session) -> None:
+        mysql_sessions.check_can_write(session)
 
     def interrupt(self, session: Session) -> None:
-        if session.server_id is not None:
-            with session.database.session(interruptible=False) as other:
-                other.run(sql("KILL QUERY {}", session.server_id))
+        mysql_sessions.interrupt(session)
+
+    def too_long_error(self, error: DatabaseError, size: int, limit: int) -> DatabaseError:
+        if error.code not in (_PACKET_TOO_LARGE, *_CONNECTION_LOST):
+            return error
+        return DatabaseError(
+            f"A statement of {size:,} bytes is over the server's limit of {limit:,}."
+            f" {self.hints[_PACKET_TOO_LARGE]}",
+            _PACKET_TOO_LARGE,
+        )
 
     def read_error(self, error: BaseException) -> tuple[ErrorCode, str]:
         match error.args:
@@ -173,25 +162,23 @@ class MySQL(Dialect):
     def lock_name(self, schema: TableName, name: str) -> Sql:
         """Lock names are server-wide and at most 64 characters long."""
         # In lower case, because a server may ignore the case of a database's name.
-        place = sql("LOWER(CONVERT({} USING utf8mb4))", self._schema_name(schema))
+        place = sql("LOWER(CONVERT({} USING utf8mb4))", self.schema_name(schema))
         return sql("SHA2(CONCAT_WS('/', 'id3sql', HEX({}), HEX({})), 256)", place, self.text(name))
 
     def lock(self, session: Session, name: str, wait: float) -> AbstractContextManager[bool]:
         return self.lock_in(session, (), name, wait)
 
-    @contextmanager
     def lock_in(
         self, session: Session, schema: TableName, name: str, wait: float
-    ) -> Iterator[bool]:
+    ) -> AbstractContextManager[bool]:
         lock = self.lock_name(schema, name)
-        held = session.value(sql("SELECT GET_LOCK({}, {})", lock, math.ceil(wait)))
-        try:
-            yield held == 1
-        finally:
-            if held:
-                session.tidy(sql("DO RELEASE_LOCK({})", lock))
 
-    def _schema_name(self, schema: TableName) -> Sql:
+        def take(seconds: float) -> bool:
+            return bool(session.value(sql("SELECT GET_LOCK({}, {})", lock, math.ceil(seconds))))
+
+        return session.holding(take, sql("DO RELEASE_LOCK({})", lock), wait)
+
+    def schema_name(self, schema: TableName) -> Sql:
         return self.text(schema[0]) if schema else Sql("DATABASE()")
 
     def table_names(self, session: Session, schema: TableName = ()) -> list[str]:
@@ -201,15 +188,17 @@ class MySQL(Dialect):
     def describe_table(self, session: Session, table: TableName) -> Schema | None:
         name = self.quote(*table)
         try:
-            described = session.rows(sql("SHOW FULL COLUMNS FROM {}", name))
+            described = catalog_rows(session, sql("SHOW FULL COLUMNS FROM {}", name))
         except DatabaseError as error:
             if error.code in _NO_SUCH_TABLE:
                 return None
             raise
-        columns = tuple(self._column(row[0], _decoded(row[1]), row[2]) for row in described)
+        columns = tuple(table_column(self, row[0], _decoded(row[1]), row[2]) for row in described)
         key = [row[0] for row in described if row[4] == "PRI"]
         if key:  # PRI also marks a unique index that stands in for a primary key
-            indexes = session.rows(sql("SHOW KEYS FROM {} WHERE Key_name = 'PRIMARY'", name))
+            indexes = catalog_rows(
+                session, sql("SHOW KEYS FROM {} WHERE Key_name = 'PRIMARY'", name)
+            )
             key = [row[4] for row in indexes] or key
         return Schema(columns, tuple(key) if set(key) <= {row[0] for row in described} else ())
 
@@ -218,27 +207,21 @@ class MySQL(Dialect):
         described = session.description(sql("SELECT * FROM {}", no_rows))
         probes = join(sql("COLLATION({})", self.quote(each[0])) for each in described)
         one_row = sql("SELECT {} FROM (SELECT 1) AS one LEFT JOIN {} ON TRUE", probes, no_rows)
-        columns = []
-        for (name, code, _, _, length, scale, _), collation in zip(
-            described, session.rows(one_row)[0], strict=True
-        ):
-            string_type = "blob" if collation == "binary" else "text"
-            declared = _PROTOCOL_TYPES.get(code, string_type).format(length=length, scale=scale)
-            if declared == "double" and scale < _ANY_SCALE:
-                declared = f"double({max(length, scale)},{scale})"
-            is_text = declared == "text"
-            kind = Kind.INTEGER if code == 8 else None
-            columns.append(self._column(name, declared, collation if is_text else None, kind))
-        return Schema(tuple(columns))
+        pairs = zip(described, session.rows(one_row)[0], strict=True)
+        return Schema(tuple(query_column(self, *pair) for pair in pairs))
 
-    def is_scores_table(self, session: Session, table: TableName) -> bool:
-        comment = sql(
-            "SELECT table_comment FROM information_schema.tables"
-            " WHERE table_schema = {} AND table_name = {}",
-            self._schema_name(table[:-1]),
+    def table_comment(self, session: Session, table: TableName) -> str:
+        found = catalog_rows(session, self.about_table(Sql("table_comment"), table))
+        return found[0][0] if found else ""
+
+    def about_table(self, fact: Sql, table: TableName) -> Sql:
+        """A query for a column of the table's row in the information schema."""
+        return sql(
+            "SELECT {} FROM information_schema.tables WHERE table_schema = {} AND table_name = {}",
+            fact,
+            self.schema_name(table[:-1]),
             self.text(table[-1]),
         )
-        return SCORES_MARK in (session.value(comment) or "")
 
     def text(self, value: str) -> Sql:
         """Hex means the same under every sql_mode and in every client's character set."""
@@ -298,23 +281,29 @@ class MySQL(Dialect):
         text = column.raw if column.exact == self.as_text(column.raw) else column.exact
         return sql("IFNULL({}, {})", text, self.as_text(options[0])), options
 
+    def allow_work_tables(self, session: Session) -> str | None:
+        return mysql_sessions.allow_work_tables(session)
+
     def prepare_counting(self, session: Session, query_memory: int) -> None:
-        # Not strict, so that a filter means in INSERT ... SELECT what it means in SELECT.
-        settings = sql(
-            "SET SESSION sql_mode = CONCAT_WS(',', {modes}),"
-            " tmp_table_size = {memory}, max_heap_table_size = {memory}",
-            modes=_KEPT_MODES,
-            memory=max(query_memory, 2**14),
-        )
-        session.run(settings)
+        memory = max(query_memory, 2**14)
+        limits = sql("tmp_table_size = {0}, max_heap_table_size = {0}", memory)
+        session.run(join([mysql_sessions.LENIENT, limits]))
+
+    def before_work_tables(self, session: Session) -> list[Sql]:
+        return mysql_sessions.before_work_tables(session)
 
     def create_work_table(
-        self, name: Sql, columns: Sequence[Sql], key: Sequence[Sql] = (), *, fast: bool = False
+        self,
+        name: Sql,
+        columns: Sequence[Sql],
+        key: Sequence[Sql] = (),
+        *,
+        in_memory: bool = False,
     ) -> Sql:
         # Keys arrive and are sought in order, which suits a tree better than MEMORY's hash.
         index = [sql("PRIMARY KEY USING BTREE ({})", join(key))] if key else []
         table = super().create_work_table(name, [*columns, *index])
-        return sql("{} ENGINE = {}", table, Sql("MEMORY" if fast else "InnoDB"))
+        return sql("{} ENGINE = {}", table, Sql("MEMORY" if in_memory else "InnoDB"))
 
     def drop_work_table(self, name: Sql) -> Sql:
         return sql("DROP TEMPORARY TABLE IF EXISTS {}", name)
@@ -322,8 +311,48 @@ class MySQL(Dialect):
     def limit_work_tables(self, memory: int) -> list[Sql]:
         return [sql("SET SESSION max_heap_table_size = {}", max(memory, 2**14))]
 
+    def memory_limit(
+        self, types: Collection[Sql], key_types: Collection[Sql], memory: int
+    ) -> MemoryLimit:
+        """MEMORY stores each string at its full width, in the row and in the index."""
+        row_bytes = _MEMORY_ROW_OVERHEAD + sum(type_bytes(each) + 2 for each in types)
+        if key_types:
+            row_bytes += _MEMORY_INDEX_OVERHEAD + sum(type_bytes(each) + 2 for each in key_types)
+        # The number of rows keeps the budget. The server's own limit must only never be met.
+        ceiling = 2 * memory
+        is_allowed = sql("@@max_heap_table_size >= {}", ceiling)
+        return MemoryLimit(memory // row_bytes, self.limit_work_tables(ceiling), is_allowed)
+
+    def key_types(self, key: Sequence[Column]) -> list[Sql]:
+        return indexable(super().key_types(key))
+
+    def check_can_publish(self, session: Session, table: TableName) -> None:
+        if session.value(self.lacks_transactions(table)):
+            raise RefusedError(
+                f"{table[-1]!r} has a storage engine with no transactions, so readers could see"
+                " half of a run. Alter it to ENGINE = InnoDB."
+            )
+
+    def lacks_transactions(self, table: TableName) -> Sql:
+        """A query that gives true for a table which cannot roll back."""
+        engines = Sql("SELECT engine FROM information_schema.engines WHERE transactions = 'NO'")
+        return self.about_table(sql("engine IN ({})", engines), table)
+
+    def user_values_test(self, table: TableName, own_columns: Collection[str]) -> Sql:
+        return sql(
+            _USER_VALUES_TEST,
+            schema=self.schema_name(table[:-1]),
+            table=self.text(table[-1]),
+            own=join(_hex(name.encode()) for name in own_columns),
+            volatile=self.text(VOLATILE_DEFAULT),
+            quote=self.text("'"),
+            escaped_quote=self.text("\\'"),
+            backslash=self.text("\\"),
+            escaped_backslash=self.text("\\\\"),
+        )
+
     def create_scores_table(
-        self, table: TableName, columns: Sequence[Sql], key: Sequence[Sql], rows: Sql
+        self, table: TableName, comment: str, columns: Sequence[Sql], key: Sequence[Sql], rows: Sql
     ) -> list[Sql]:
         """One statement, because DDL commits by itself."""
         return [
@@ -331,7 +360,7 @@ class MySQL(Dialect):
                 "CREATE TABLE {} ({}) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COMMENT = {} {}",
                 self.quote(*table),
                 self._definition(columns, key),
-                self.text(SCORES_MARK),
+                self.text(comment),
                 rows,
             )
         ]
@@ -366,48 +395,6 @@ class MySQL(Dialect):
 
         return MySQLLoader(database)
 
-    def _column(
-        self, name: str, declared: str, collation: str | None, kind: Kind | None = None
-    ) -> Column:
-        base = re.split(r"\W", declared, maxsplit=1)[0].lower()
-        is_binary = base.endswith(("binary", "blob"))
-        kind = Kind.BOOLEAN if declared in ("tinyint(1)", "bit(1)") else kind or _KINDS.get(base)
-        raw = fetched = exact = self.quote(name)
-        if kind is Kind.TEXT or (kind is None and not is_binary):
-            is_utf8 = (collation or "").startswith("utf8")
-            exact = self.as_text(raw if is_utf8 else sql("CONVERT({} USING utf8mb4)", raw))
-        elif kind is Kind.FLOAT32 or (kind is Kind.FLOAT and "," in declared):
-            fetched = exact = sql("CAST({} AS DOUBLE)", raw)
-        elif base in ("bit", "year") or "zerofill" in declared:
-            # The cast keeps the widest BIT unsigned, and a YEAR from reading 70 as 1970.
-            template = (
-                "({} + 0)" if kind is Kind.DECIMAL or kind is Kind.FLOAT else "CAST({} AS UNSIGNED)"
-            )
-            fetched = exact = sql(template, raw)
-        elif kind is not None and kind.is_temporal:
-            fetched = exact = self._valid_moment(raw, base)
-            if re.search(r"\([1-6]\)", declared):
-                exact = sql(
-                    "CAST({0} - INTERVAL MICROSECOND({0}) MICROSECOND AS DATETIME)", fetched
-                )
-        key_type = Sql(declared)
-        if base.endswith(("text", "blob")):
-            key_type = Sql("VARBINARY(255)" if is_binary else "VARCHAR(255)")
-        if base == "timestamp":  # with no default, some servers would set it at every UPDATE
-            key_type = sql("{} DEFAULT '2000-01-01 00:00:00'", key_type)
-        if collation:
-            key_type = sql("{} COLLATE {}", key_type, self.quote(collation))
-        return Column(name, kind, declared, raw, fetched, exact, key_type, is_binary)
-
-    @staticmethod
-    def _valid_moment(raw: Sql, base: str) -> Sql:
-        """NULL for zero and impossible dates, and a TIMESTAMP in UTC in any session."""
-        if base == "timestamp":
-            since = sql("NULLIF(UNIX_TIMESTAMP({}), 0)", raw)
-            return sql("(TIMESTAMP '1970-01-01 00:00:00' + INTERVAL {} SECOND)", since)
-        is_day = sql("DAY({0}) BETWEEN 1 AND IF(DAY({0}) > 28, DAY(LAST_DAY({0})), 28)", raw)
-        return sql("IF(YEAR({0}) > 0 AND MONTH({0}) > 0 AND {1}, {0}, NULL)", raw, is_day)
-
 
 def _hex(data: bytes) -> Sql:
     return sql("X'{}'", Sql(data.hex()))
@@ -417,7 +404,9 @@ def _decoded(text: str | bytes) -> str:
     return text.decode() if isinstance(text, bytes) else text
 
 
-# asyncmy logs every warning, and MySQL gives one for being strict while allowing zero dates.
-logging.getLogger("asyncmy").addFilter(lambda entry: "'NO_ZERO_DATE'," not in entry.getMessage())
+# asyncmy logs every warning, and MySQL gives these for the session's settings.
+logging.getLogger("asyncmy").addFilter(
+    lambda entry: not re.search("'NO_ZERO_DATE',|binlog_format", entry.getMessage())
+)
 
 DIALECT = MySQL()

@@ -79,6 +79,7 @@ class MySQLLoader(Loader):
             self._sweep(session)
 
     def _sweep(self, session: Session) -> None:
+        session.check_can_write()
         for found in filter(None, map(self._OURS.fullmatch, self.dialect.table_names(session))):
             with self.dialect.lock(session, found[1], 0) as is_abandoned:
                 if is_abandoned:

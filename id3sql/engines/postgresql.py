@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import hashlib
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from id3sql.engines.base import SCORES_MARK, Dialect, ErrorCode, TableName
+from id3sql.engines.base import Dialect, ErrorCode, TableName
 from id3sql.engines.compose import Sql, case, join, sql
 from id3sql.engines.loading import Batch, Loader, NewTable, stage_name
 from id3sql.engines.schema import Column, Schema
-from id3sql.errors import Id3sqlError, UsageError
+from id3sql.engines.session import ServerSettings
+from id3sql.engines.tokens import Tokenizer
+from id3sql.engines.writing import VOLATILE_DEFAULT
+from id3sql.errors import DatabaseError, Id3sqlError, UsageError
 from id3sql.tree import Kind, Value
 
 if TYPE_CHECKING:
@@ -40,11 +43,14 @@ _SETTINGS = Sql(
     "SELECT set_config(name, wanted, FALSE) FROM pg_settings JOIN (VALUES"
     " ('client_encoding', 'UTF8'), ('DateStyle', 'ISO'), ('extra_float_digits', '3'),"
     " ('default_transaction_isolation', 'read committed'), ('lock_timeout', '60s'),"
+    " ('idle_session_timeout', '0'), ('idle_in_transaction_session_timeout', '0'),"
     " ('jit', 'off'),"  # compiling a tree takes far longer than running it
     # Ends the query, and frees the locks, of a client that was killed.
     " ('client_connection_check_interval', CASE WHEN version() ~ 'linux' THEN '1s' ELSE '0' END)"
     ") AS settings (name, wanted) USING (name)"
 )
+# A process number alone could be that of another query, on another server behind a balancer.
+_BACKEND = Sql("pid || ' ' || EXTRACT(EPOCH FROM backend_start)")
 # Follows each of `given` (place, name, type, modifier, collation) through domains to a plain type.
 _PLAIN_TYPES = (
     "WITH RECURSIVE typed (place, name, id, modifier, collated) AS ({given} UNION ALL"
@@ -55,6 +61,23 @@ _PLAIN_TYPES = (
     " WHERE oid = collated AND collated <> typcollation), getdatabaseencoding() = 'UTF8'"
     " FROM typed JOIN pg_type ON pg_type.oid = id WHERE typtype <> 'd' ORDER BY place"
 )
+_NOT_ALLOWED = "42501"
+# As text, because some types have no equality.
+_USER_VALUES_TEST = """SELECT COALESCE(STRING_AGG(test, ' OR '), '1 = 0') FROM (
+SELECT FORMAT('old.%I::text IS DISTINCT FROM (%s)::%s::text', attname, COALESCE(usual, 'NULL'),
+  FORMAT_TYPE(atttypid, atttypmod)) AS test
+FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum),
+  PG_GET_EXPR(adbin, adrelid) AS usual
+WHERE attrelid = {table} AND attnum > 0 AND NOT attisdropped AND attname NOT IN ({own})
+  AND attgenerated = '' AND attidentity = '' AND COALESCE(usual, '') !~* {volatile}
+UNION ALL
+SELECT FORMAT('EXISTS (SELECT 1 FROM %s AS child WHERE %s)', conrelid::regclass,
+  STRING_AGG(FORMAT('child.%I = old.%I', child.attname, parent.attname), ' AND '))
+FROM pg_constraint, UNNEST(conkey, confkey) AS pair (referring, referred),
+  pg_attribute AS child, pg_attribute AS parent
+WHERE confrelid = {table} AND (child.attrelid, child.attnum) = (conrelid, referring)
+  AND (parent.attrelid, parent.attnum) = (confrelid, referred)
+GROUP BY pg_constraint.oid, conrelid) AS tests"""
 
 
 class _RecodedColumn(Column):
@@ -65,6 +88,8 @@ class PostgreSQL(Dialect):
     name = "postgresql"
     driver = "psycopg"
     extras: ClassVar = {"psycopg": "postgresql", "psycopg_async": "postgresql"}
+    oldest_versions: ClassVar = {"PostgreSQL": (12,)}
+    tokenizer = Tokenizer(r"\b[eE]'(?:[^'\\]|\\.|'')*'|'[^']*'|(?P<tag>\$\w*\$).*?(?P=tag)")
 
     begin_snapshot = (Sql("BEGIN ISOLATION LEVEL REPEATABLE READ"),)
     begin_stream = (Sql("BEGIN"),)
@@ -75,13 +100,13 @@ class PostgreSQL(Dialect):
         "25006": "Write to the primary server; models can go to a --store.",
         **dict.fromkeys(("40P01", "55P03"), "Another connection held a lock. Run it again."),
         "40001": "Run it again. On a standby, raise max_standby_streaming_delay.",
-        "42501": "Ask for that grant, or use an account that has it.",
+        _NOT_ALLOWED: "Ask for that grant, or use an account that has it.",
         "53100": "Free some space on the server's disk.",
         "57014": "If the server's statement_timeout ended it, raise that for this account.",
     }
     passing_errors = frozenset({"40001", "40P01", "55P03"})
     bad_key_errors = frozenset({"23502", "23505"})
-    no_work_table_errors = frozenset({"0A000", "25006", "42501", "53100", "53400", "54011"})
+    no_work_table_errors = frozenset({"0A000", "25006", _NOT_ALLOWED, "53100", "53400", "54011"})
 
     types: ClassVar = {
         Kind.TEXT: Sql("TEXT"),
@@ -108,13 +133,20 @@ class PostgreSQL(Dialect):
         return url, {"connect_args": connect_args, "use_native_hstore": False}
 
     def prepare(self, session: Session) -> None:
+        self.check_version("PostgreSQL", session.connection.dialect.server_version_info)
+        session.server = ServerSettings(ignores_case=False)
         session.run(_SETTINGS)
-        session.server_id = session.value(Sql("SELECT pg_backend_pid()"))
+        own = sql("SELECT {} FROM pg_stat_get_activity(pg_backend_pid())", _BACKEND)
+        session.server_id = session.value(own)
 
     def interrupt(self, session: Session) -> None:
         if session.server_id is not None:
-            with session.database.session(interruptible=False) as other:
-                other.run(sql("SELECT pg_cancel_backend({})", session.server_id))
+            cancel = sql(
+                "SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE {} = {}",
+                _BACKEND,
+                self.text(session.server_id),
+            )
+            session.on_own_server(lambda other: bool(other.value(cancel)))
 
     def read_error(self, error: BaseException) -> tuple[ErrorCode, str]:
         code = getattr(error, "sqlstate", None) or getattr(error, "pgcode", None)
@@ -128,18 +160,17 @@ class PostgreSQL(Dialect):
             code = "08001" if is_new else "08006"
         return code, message
 
-    @contextmanager
-    def lock(self, session: Session, name: str, wait: float) -> Iterator[bool]:
+    def lock(self, session: Session, name: str, wait: float) -> AbstractContextManager[bool]:
         number = int.from_bytes(hashlib.sha256(f"id3sql/{name}".encode()).digest()[:7])
-        deadline = time.monotonic() + wait
         attempt = sql("SELECT pg_try_advisory_lock({})", number)
-        while not (held := session.value(attempt)) and time.monotonic() < deadline:
-            time.sleep(0.05)
-        try:
-            yield held
-        finally:
-            if held:
-                session.tidy(sql("SELECT pg_advisory_unlock({})", number))
+
+        def take(seconds: float) -> bool:
+            deadline = time.monotonic() + seconds
+            while not (held := session.value(attempt)) and time.monotonic() < deadline:
+                time.sleep(0.05)
+            return bool(held)
+
+        return session.holding(take, sql("SELECT pg_advisory_unlock({})", number), wait)
 
     def table_names(self, session: Session, schema: TableName = ()) -> list[str]:
         schemas = sql("ARRAY[{}]", self.text(schema[-1])) if schema else None
@@ -187,9 +218,9 @@ class PostgreSQL(Dialect):
         )
         return Schema(self._columns(session, sql("VALUES {}", rows)))
 
-    def is_scores_table(self, session: Session, table: TableName) -> bool:
+    def table_comment(self, session: Session, table: TableName) -> str:
         comment = sql("SELECT obj_description({}, 'pg_class')", self._table_id(table))
-        return SCORES_MARK in (session.value(comment) or "")
+        return session.value(comment) or ""
 
     def quote(self, *names: str) -> Sql:
         for name in names:
@@ -282,13 +313,33 @@ class PostgreSQL(Dialect):
     def drop_work_table(self, name: Sql) -> Sql:
         return sql("DROP TABLE IF EXISTS pg_temp.{}", name)
 
+    def hides_rows(self, session: Session, query: Sql) -> bool:
+        """With row security off, a query that a policy would filter fails, through views too."""
+        try:
+            with session.snapshot():
+                session.run(Sql("SET LOCAL row_security = off"))
+                session.rows(sql("{} LIMIT 0", query))
+        except DatabaseError as error:
+            if error.code != _NOT_ALLOWED:
+                raise
+            return True
+        return False
+
+    def user_values_test(self, table: TableName, own_columns: Collection[str]) -> Sql:
+        return sql(
+            _USER_VALUES_TEST,
+            table=self._table_id(table),
+            own=join(map(self.text, own_columns)),
+            volatile=self.text(VOLATILE_DEFAULT),
+        )
+
     def create_scores_table(
-        self, table: TableName, columns: Sequence[Sql], key: Sequence[Sql], rows: Sql
+        self, table: TableName, comment: str, columns: Sequence[Sql], key: Sequence[Sql], rows: Sql
     ) -> list[Sql]:
         name = self.quote(*table)
         return [
             sql("CREATE TABLE {} ({})", name, join(columns)),
-            sql("COMMENT ON TABLE {} IS {}", name, self.text(SCORES_MARK)),
+            sql("COMMENT ON TABLE {} IS {}", name, self.text(comment)),
             sql("INSERT INTO {} {}", name, rows),
             sql("ALTER TABLE {} ADD PRIMARY KEY ({})", name, join(key)),  # faster after the rows
         ]

@@ -1,5 +1,6 @@
 """What a dialect reports about a table."""
 
+import re
 from dataclasses import dataclass
 
 from id3sql.engines.compose import Sql
@@ -24,6 +25,29 @@ class Column:
     is_binary: bool = False
     is_blank: bool = False
     """Whether its kind is a guess, as it has no declared type that tells and no value."""
+
+
+@dataclass(frozen=True, slots=True)
+class TypeName:
+    """A type in its parts: `decimal(10,2) unsigned` has the sizes 10 and 2."""
+
+    base: str
+    """Its first word, in lower case."""
+    sizes: tuple[int, ...]
+    unsized: str
+    """All but what stands in brackets, in lower case."""
+
+    @classmethod
+    def of(cls, declared: str) -> "TypeName":
+        unsized = re.sub(r"\(.*\)", "", declared.lower(), flags=re.DOTALL)
+        sizes = re.match(r"[\w ]+\(([\d, ]+)\)", declared)
+        numbers = tuple(map(int, sizes[1].split(","))) if sizes else ()
+        return cls(unsized.partition(" ")[0], numbers, unsized)
+
+    @property
+    def length(self) -> int | None:
+        """The most characters or bytes, for a string type that has a most."""
+        return self.sizes[0] if self.sizes and re.search("char|binary", self.base) else None
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from sqlalchemy import Connection, CursorResult, Executable
@@ -25,21 +27,35 @@ statement_log = logging.getLogger("id3sql.sql")
 
 _STREAMED_ROWS = 2_000
 _SECONDS_BETWEEN_INTERRUPTS = 0.5
+_IDLE_SECONDS_BEFORE_PING = 0.5
+_SECONDS_TO_RETAKE_A_LOCK = 10
+_TRIES_TO_REACH_OWN_SERVER = 8
 
 
 class Interrupted(KeyboardInterrupt):
     """The session was stopped from another thread."""
 
 
+@dataclass(frozen=True, slots=True)
+class ServerSettings:
+    """What a connection has found out about its server."""
+
+    ignores_case: bool = True
+    """In the names of tables and schemas."""
+    needs_primary_keys: bool = False
+    """Even in a work table."""
+    max_statement_bytes: int | None = None
+
+
 class Session:
     """A connection on which each statement commits, unless it is inside `transaction`."""
 
-    def __init__(
-        self, database: Database, connection: Connection, bridge: Callable[[Callable[[], Any]], Any]
-    ) -> None:
+    def __init__(self, database: Database, bridge: Callable[[Callable[[], Any]], Any]) -> None:
         self.database = database
         self.dialect = database.dialect
-        self.connection = connection
+        self.server = ServerSettings()
+        self.reconnects = False
+        """Whether to connect again if it was cut while idle. Work tables would be lost."""
         self.server_id: Any = None
         """What the dialect needs to interrupt this connection."""
         self.queries = 0
@@ -47,6 +63,10 @@ class Session:
         self._bridge = bridge
         self._idle = threading.Event()
         self._idle.set()
+        self._locks: list[Callable[[float], bool]] = []
+        self._in_transaction = False
+        self._may_write = False
+        self._connect()
 
     def run(self, statement: Statement, parameters: Parameters = None) -> int:
         """Run a statement, and give the number of rows that it wrote."""
@@ -89,6 +109,7 @@ class Session:
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """All of the writes inside, or none."""
+        self.check_can_write()
         with self._between(self.dialect.begin):
             yield
 
@@ -97,6 +118,35 @@ class Session:
         """All of the reads inside see one state."""
         with self._between(self.dialect.begin_snapshot):
             yield
+
+    @contextmanager
+    def holding(self, take: Callable[[float], bool], release: Sql, wait: float) -> Iterator[bool]:
+        """A lock of this connection's. `take` is given the seconds that it may wait."""
+        if not take(wait):
+            yield False
+            return
+        self._locks.append(take)
+        try:
+            yield True
+        finally:
+            self._locks.remove(take)
+            self.tidy(release)
+
+    def check_can_write(self) -> None:
+        """Fail on a server that would let this account write to it, but must not be written."""
+        if not self._may_write:
+            self.dialect.check_can_write(self)
+            self._may_write = True
+
+    def on_own_server(self, act: Callable[[Session], bool]) -> None:
+        """Act through another connection, until `act` says that it reached this one's server.
+
+        A balancer may lead elsewhere. The misses stay open, for one that counts connections.
+        """
+        with ExitStack() as others:
+            for _ in range(_TRIES_TO_REACH_OWN_SERVER):
+                if act(others.enter_context(self.database.session(interruptible=False))):
+                    return
 
     def call(self, work: Callable[[Connection], T]) -> T:
         """Do something with the SQLAlchemy connection, under this session's care."""
@@ -116,7 +166,16 @@ class Session:
             self._interrupt()
             raise
         finally:
+            self._used_at = time.monotonic()
             self._idle.set()
+
+    def close(self) -> None:
+        with suppress(SQLAlchemyError, self.database.driver_error):  # it may be broken already
+            was_dropped = self.connection.invalidated
+            self._bridge(self.connection.close)
+            # After Ctrl-C SQLAlchemy lets go of a detached connection, locks and all, unclosed.
+            if was_dropped and not self.database.has_one_connection:
+                self._bridge(self._driver.close)
 
     def stop(self) -> None:
         """From another thread: end the running statement, and refuse further ones."""
@@ -149,12 +208,37 @@ class Session:
             return
         for statement in begin:
             self.run(statement)
+        self._in_transaction = True
         try:
             yield
             self.run(Sql("COMMIT"))
         except BaseException:
             self.tidy(Sql("ROLLBACK"))
             raise
+        finally:
+            self._in_transaction = False
+
+    def _connect(self) -> None:
+        self.connection: Connection = self._bridge(self.database.connect)
+        self._driver: Any = self.connection.connection.dbapi_connection
+        self._used_at = time.monotonic()
+
+    def _reconnect_if_cut(self) -> None:
+        """Balancers and firewalls cut idle connections, whatever the server's own timeout."""
+        if self._in_transaction or time.monotonic() < self._used_at + _IDLE_SECONDS_BEFORE_PING:
+            return
+        try:
+            self.call(lambda connection: connection.exec_driver_sql("SELECT 1").all())
+        except DatabaseError:
+            self.close()
+            self._connect()
+            self._may_write = False
+            self.dialect.prepare(self)
+            if not all(take(_SECONDS_TO_RETAKE_A_LOCK) for take in self._locks):
+                raise DatabaseError(
+                    f"The idle connection to {self.database.address} was cut, and another process"
+                    " took its turn. Run it again."
+                ) from None
 
     def _execute(
         self,
@@ -173,5 +257,21 @@ class Session:
                 statement_log.debug("%s;", statement.compile(connection))  # type: ignore[attr-defined]
             return read(connection.execute(statement, parameters))
 
+        if self.reconnects:
+            self._reconnect_if_cut()
         self.queries += 1
-        return self.call(execute)
+        try:
+            return self.call(execute)
+        except DatabaseError as error:
+            # A server that is sent too much may hang up without saying why.
+            limit = self.server.max_statement_bytes
+            if limit and (size := _bytes_to_send(statement, parameters)) > limit:
+                raise self.dialect.too_long_error(error, size, limit) from None
+            raise
+
+
+def _bytes_to_send(statement: Statement, parameters: Parameters) -> int:
+    if isinstance(statement, Sql):
+        return len(statement.encode())
+    rows = [parameters] if isinstance(parameters, Mapping) else parameters or ()
+    return sum(len(repr(value).encode()) for row in rows for value in row.values())

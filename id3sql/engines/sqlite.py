@@ -5,10 +5,11 @@ from __future__ import annotations
 import hashlib
 import inspect
 import math
+import os
 import re
 import sqlite3
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from datetime import date
@@ -17,11 +18,12 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from sqlalchemy import SingletonThreadPool, StaticPool
 
-from id3sql.engines.base import SCORES_MARK, Dialect, ErrorCode, TableName
+from id3sql.engines.base import Dialect, ErrorCode, TableName
 from id3sql.engines.compose import Sql, bisect, case, join, sql
 from id3sql.engines.costs import Costs
 from id3sql.engines.schema import Column, Schema
-from id3sql.errors import DatabaseError, did_you_mean
+from id3sql.engines.writing import VOLATILE_DEFAULT
+from id3sql.errors import DatabaseError, Id3sqlError, did_you_mean
 from id3sql.tree import Kind, Value
 from id3sql.tree.values import float32_bound
 
@@ -50,11 +52,25 @@ _COMPARED_NAME = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _STEPS_BETWEEN_STOP_CHECKS = 1_000_000
+# Rows that refer to a deleted one are touched only where foreign keys are turned on.
+_USER_VALUES_TEST = """SELECT coalesce(group_concat(test, ' OR '), '1 = 0') FROM (
+SELECT printf('old."%w" IS NOT (%s) COLLATE BINARY', name, coalesce(dflt_value, 'NULL')) AS test
+FROM pragma_table_xinfo({table}, {schema})
+WHERE hidden = 0 AND name NOT IN ({own}) AND NOT coalesce(dflt_value, '') REGEXP {volatile}
+UNION ALL
+SELECT printf('EXISTS (SELECT 1 FROM "%w"."%w" AS child WHERE %s)', {schema}, child.name,
+  group_concat(printf('child."%w" = old."%w"', link."from", parent.name), ' AND '))
+FROM {tables} AS child, pragma_foreign_key_list(child.name, {schema}) AS link,
+  pragma_table_info({table}, {schema}) AS parent, pragma_foreign_keys
+WHERE foreign_keys AND child.type = 'table' AND link."table" = {table} COLLATE NOCASE
+  AND coalesce(parent.name = link."to" COLLATE NOCASE, parent.pk = link.seq + 1)
+GROUP BY child.name, link.id)"""
 
 
 class SQLite(Dialect):
     name = "sqlite"
     driver = "pysqlite"
+    oldest_versions: ClassVar = {"SQLite": (3, 33)}  # for UPDATE ... FROM
     name_quote = "`"  # a name in double quotes that is no column would become a string
 
     begin = (Sql("BEGIN IMMEDIATE"),)
@@ -113,13 +129,32 @@ class SQLite(Dialect):
         is_in_memory = database_path(engine.url) is None
         return is_in_memory or isinstance(engine.pool, StaticPool | SingletonThreadPool)
 
+    def check_is_free(self, engine: Engine) -> None:
+        """Such a pool lends its one connection to all, and a return rolls it back."""
+        if isinstance(engine.pool, StaticPool):
+            driver = engine.pool.connection.driver_connection
+        elif isinstance(engine.pool, SingletonThreadPool):
+            with closing(engine.pool.connect()) as lent:  # counted, so this return is not the last
+                driver = lent.driver_connection
+        else:
+            return
+        if driver is not None and driver.in_transaction:
+            raise Id3sqlError(
+                "This Engine has one connection, and a transaction of yours is open on it."
+                " Commit it or roll it back first."
+            )
+
     def prepare(self, session: Session) -> None:
+        self.check_version("SQLite", session.connection.dialect.server_version_info)
+        digests = _digests(session)
+        next(digests)
+
         def should_stop() -> bool:
             return session.stopped
 
         def install(connection: Connection) -> None:
-            driver = connection.connection.dbapi_connection
-            driver.create_function("id3sql_digest", 1, _digest, deterministic=True)  # type: ignore[union-attr]
+            driver: Any = connection.connection.dbapi_connection
+            driver.create_function("id3sql_digest", 1, digests.send, deterministic=True)
             _set_progress_handler(connection, should_stop)
 
         session.call(install)
@@ -187,13 +222,13 @@ class SQLite(Dialect):
         assert schema is not None
         return schema
 
-    def is_scores_table(self, session: Session, table: TableName) -> bool:
+    def table_comment(self, session: Session, table: TableName) -> str:
         definition = sql(
             "SELECT sql FROM {} WHERE type = 'table' AND name = {} COLLATE NOCASE",
             self.quote(*table[:-1], "sqlite_master"),
             self.text(table[-1]),
         )
-        return f"/* {SCORES_MARK} */" in (session.value(definition) or "")
+        return " ".join(re.findall(r"/\*(.*?)\*/", session.value(definition) or ""))
 
     def user_sql(self, text: str) -> Sql:
         """A mistyped "name" in a comparison must fail, and not be read as a string."""
@@ -270,7 +305,12 @@ class SQLite(Dialect):
         return case([(_is_number(column.raw), search)], 0)
 
     def create_work_table(
-        self, name: Sql, columns: Sequence[Sql], key: Sequence[Sql] = (), *, fast: bool = False
+        self,
+        name: Sql,
+        columns: Sequence[Sql],
+        key: Sequence[Sql] = (),
+        *,
+        in_memory: bool = False,
     ) -> Sql:
         """As a rowid, a key that is NULL would be given a number instead of an error."""
         table = super().create_work_table(name, columns, key)
@@ -279,12 +319,25 @@ class SQLite(Dialect):
     def drop_work_table(self, name: Sql) -> Sql:
         return sql("DROP TABLE IF EXISTS temp.{}", name)
 
+    def holds_key(self, held: Column, key: Column) -> bool:
+        return held.key_type == "BLOB" or super().holds_key(held, key)
+
+    def user_values_test(self, table: TableName, own_columns: Collection[str]) -> Sql:
+        return sql(
+            _USER_VALUES_TEST,
+            table=self.text(table[-1]),
+            schema=self.text(table[0] if len(table) > 1 else "main"),
+            own=join(map(self.text, own_columns)),
+            tables=self.quote(*table[:-1], "sqlite_master"),
+            volatile=self.text(f"(?i){VOLATILE_DEFAULT}"),
+        )
+
     def create_scores_table(
-        self, table: TableName, columns: Sequence[Sql], key: Sequence[Sql], rows: Sql
+        self, table: TableName, comment: str, columns: Sequence[Sql], key: Sequence[Sql], rows: Sql
     ) -> list[Sql]:
         name, definition = self.quote(*table), self._definition(columns, key)
         return [
-            sql("CREATE TABLE {} (/* {} */ {})", name, Sql(SCORES_MARK), definition),
+            sql("CREATE TABLE {} (/* {} */ {})", name, Sql(comment), definition),
             sql("INSERT INTO {} {}", name, rows),
         ]
 
@@ -374,6 +427,19 @@ def _digest(value: object) -> int | None:
     return int(hashlib.sha256(data).hexdigest()[:7], 16)
 
 
+def _digests(session: Session) -> Generator[int | None, object, None]:
+    """`_digest` for SQLite to call. sqlite3 swallows a Ctrl-C that strikes there.
+
+    In a function it would mostly strike on entry, before any `try`. A generator resumes in one.
+    """
+    try:
+        value = None
+        while True:
+            value = yield _digest(value)
+    except KeyboardInterrupt:
+        session.stopped = True
+
+
 def _set_progress_handler(connection: Connection, handler: Callable[[], bool] | None) -> None:
     driver: Any = connection.connection.dbapi_connection
     if inspect.ismethod(getattr(driver, "run_async", None)):
@@ -407,9 +473,13 @@ def _file_lock(path: Path) -> Iterator[bool]:
         try:
             yield held
         finally:
-            if held:
+            # Still under the lock, but for Windows, which cannot remove a file that is open.
+            if held and os.name != "nt":
                 with suppress(OSError):
                     path.unlink()
+    if held and os.name == "nt":
+        with suppress(OSError):  # fails, harmlessly, if another process has it open
+            path.unlink()
 
 
 DIALECT = SQLite()

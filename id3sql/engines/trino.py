@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from sqlalchemy import event
 
-from id3sql.engines.base import SCORES_MARK, CountsForm, Dialect, ErrorCode, TableName
+from id3sql.engines.base import CountsForm, Dialect, ErrorCode, TableName
 from id3sql.engines.compose import NULL, Part, Sql, case, join, sql
 from id3sql.engines.expressions import Walk
 from id3sql.engines.schema import Column, Schema
@@ -51,6 +51,7 @@ class Trino(Dialect):
     name = "trino"
     driver = ""
     extras: ClassVar = {"": "trino"}
+    oldest_versions: ClassVar = {"Trino": (393,)}  # for MERGE
     name_parts = 3
     lowers_names = True
     holds_store = False
@@ -111,10 +112,11 @@ class Trino(Dialect):
         if not event.contains(connection.engine, "handle_error", _as_driver_error):
             event.listen(connection.engine, "handle_error", _as_driver_error, retval=True)
         try:  # the driver connects only for a statement
-            session.rows(Sql("SELECT 1"))
+            version = session.value(Sql("SELECT version()"))
         except DatabaseError as error:
             address = session.database.address
             raise DatabaseError(f"Cannot connect to {address}: {error}", error.code) from None
+        self.check_version("Trino", [int(each) for each in re.findall(r"^\d{3,}", version)])
 
     def interrupt(self, session: Session) -> None:
         from trino.exceptions import Error, HttpError
@@ -154,13 +156,17 @@ class Trino(Dialect):
         described = session.description(sql("SELECT * FROM {} AS source LIMIT 0", query))
         return Schema(tuple(self._column(name, declared) for name, declared, *_ in described))
 
-    def is_scores_table(self, session: Session, table: TableName) -> bool:
+    def table_comment(self, session: Session, table: TableName) -> str:
         comment = sql(
             "SELECT comment FROM system.metadata.table_comments"
             " WHERE catalog_name = {} AND schema_name = {} AND table_name = {}",
             *self._full_name(table),
         )
-        return SCORES_MARK in (session.value(comment) or "")
+        return session.value(comment) or ""
+
+    def own_schema(self, session: Session) -> TableName:
+        catalog, _, schema = (session.database.engine.url.database or "").partition("/")
+        return catalog, schema
 
     def text(self, value: str) -> Sql:
         """Control characters are spelled out, as a shell would drop or obey them."""
@@ -303,7 +309,12 @@ class Trino(Dialect):
         return sql("SELECT * FROM UNNEST({})", join(map(_array, zip(*rows, strict=True))))
 
     def create_work_table(
-        self, name: Sql, columns: Sequence[Sql], key: Sequence[Sql] = (), *, fast: bool = False
+        self,
+        name: Sql,
+        columns: Sequence[Sql],
+        key: Sequence[Sql] = (),
+        *,
+        in_memory: bool = False,
     ) -> Sql:
         """NULL is let in, so that the run's own check reports it."""
         nullable = (Sql(each.removesuffix(" NOT NULL")) for each in columns)
@@ -312,11 +323,21 @@ class Trino(Dialect):
     def drop_work_table(self, name: Sql) -> Sql:
         return sql("DROP TABLE IF EXISTS {}", name)
 
+    def user_values_test(self, table: TableName, own_columns: Collection[str]) -> Sql:
+        return sql(
+            "SELECT coalesce(array_join(array_agg(format('old.\"%s\" IS NOT NULL',"
+            " replace(column_name, '\"', '\"\"'))), ' OR '), '1 = 0') FROM {}"
+            " WHERE table_schema = {} AND table_name = {} AND column_name NOT IN ({})",
+            self.quote(*table[:-2], "information_schema", "columns"),
+            *self._full_name(table)[1:],
+            join(map(self.text, own_columns)),
+        )
+
     def create_scores_table(
-        self, table: TableName, columns: Sequence[Sql], key: Sequence[Sql], rows: Sql
+        self, table: TableName, comment: str, columns: Sequence[Sql], key: Sequence[Sql], rows: Sql
     ) -> list[Sql]:
-        mark = self.text(SCORES_MARK)
-        return [sql("CREATE TABLE {} COMMENT {} AS {}", self.quote(*table), mark, rows)]
+        name = self.quote(*table)
+        return [sql("CREATE TABLE {} COMMENT {} AS {}", name, self.text(comment), rows)]
 
     def _full_name(self, table: TableName) -> list[Sql]:
         defaults = [Sql("current_catalog"), Sql("current_schema")][: 3 - len(table)]

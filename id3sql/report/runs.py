@@ -14,7 +14,8 @@ def run_text(run: ScoringRun) -> str:
     into, model = printable(run.scores_table), f"{run.model}@{run.version}"
     rows = f"{run.rows or 0:,} row{'s' * (run.rows != 1)}"
     changes = f"{run.rows_written or 0:,} added, changed or removed"
-    return f"Scored {rows} with {model} into {into}: {changes}."
+    lines = [f"Scored {rows} with {model} into {into}: {changes}."]
+    return "\n".join([*lines, *(f"Warning: {printable(each)}" for each in run.warnings)])
 
 
 def added_text(schedule: Schedule, trial: ScoringRun, reason: str) -> str:
@@ -39,15 +40,21 @@ def runs_text(runs: Sequence[ScoringRun]) -> str:
             run.runner,
             None if run.rows is None else f"{run.rows:,}",
             None if run.rows_written is None else f"{run.rows_written:,}",
-            f"{run.outcome}: {run.error}" if run.error else run.outcome,
+            _outcome_text(run),
         )
         for run in runs
     ]
     return aligned(header, rows) if rows else "There are no runs."
 
 
+def _outcome_text(run: ScoringRun) -> str:
+    if run.warnings:
+        return f"{run.outcome}, with a warning: {' '.join(run.warnings)}"
+    return f"{run.outcome}: {run.error}" if run.error else run.outcome
+
+
 def schedules_text(schedules: Sequence[Schedule]) -> str:
-    header = "name", "model", "source", "scores", "when", "runner", "next (UTC)"
+    header = "name", "model", "source", "scores", "when", "runner", "checks", "next (UTC)"
     rows = [
         (
             each.name,
@@ -56,6 +63,7 @@ def schedules_text(schedules: Sequence[Schedule]) -> str:
             each.into,
             each.timetable,
             each.runner,
+            ",".join(f"{name}={action}" for name, action in each.checks.items()) or "default",
             "paused" if each.paused else moment_text(each.due_at),
         )
         for each in schedules
@@ -68,7 +76,8 @@ def health_text(healths: Sequence[Health]) -> str:
     for health in healths:
         schedule = health.schedule
         fine = "paused" if schedule.paused else f"ok, next at {moment_text(schedule.due_at)} UTC"
-        lines += [printable(f"{schedule.name}: {each}") for each in health.problems or [fine]]
+        findings = [*(health.problems or [fine]), *(f"warning: {w}" for w in health.warnings)]
+        lines += [printable(f"{schedule.name}: {each}") for each in findings]
     return "\n".join(lines) or "There are no schedules."
 
 

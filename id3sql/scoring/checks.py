@@ -1,9 +1,13 @@
 """When a run must not publish, as SQL on its tally, so that every runner judges alike."""
 
-from collections.abc import Iterator
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Self
 
 from id3sql.engines.base import Dialect
-from id3sql.engines.compose import Sql, all_of, any_of, case, join, sql
+from id3sql.engines.compose import FALSE, Part, Sql, all_of, any_of, case, join, sql, unless
+from id3sql.errors import UsageError, did_you_mean
+from id3sql.scoring.steps import Action, Check
 from id3sql.scoring.tally import (
     Tally,
     Tallying,
@@ -27,41 +31,56 @@ SHARE_SWING = 0.20
 """A class swings far when its odds change by that factor, or its share by this much."""
 STANDARD_ERRORS = 4
 """Any change must also be this far beyond what chance would do to so many rows."""
-SHRUNK_TO = 0.05
-"""A source with under this share of the published rows is as good as empty."""
+SHRUNK_TO = 0.8
+"""A source with under this share of the rows that it had may be half loaded."""
+ABSENT = -1
+"""The class of a row before it has a score, and after it is gone."""
 
 _TOTAL = Sql("total")
 _LEAST_SWING_A_CLASS = 0.001
 _LEAST_SWING = 0.02
-_ROWS_FOR_A_SHRINK = 1000
 _EXAMPLES = 3
 _LONGEST_EXAMPLE = 60
+_HIDDEN_ROWS = (
+    "Row-level security may hide rows of the source from this role, and some that have scores"
+    " cannot be seen. Score as a role that sees them all, or give --check shrink=warn."
+)
 
 
-def refusals(dialect: Dialect, tallying: Tallying, baseline: Tally | None) -> list[Sql]:
-    """Each gives a reason to refuse, or NULL. They read the tally's `sums` and `published`.
+@dataclass(frozen=True, slots=True)
+class CheckActions:
+    shrink: Action = Action.REFUSE
+    unseen: Action = Action.REFUSE
+    mix: Action = Action.REFUSE
 
-    With no baseline, unseen values are judged against training, and the mix is not judged.
-    """
-    checks = _Checks(dialect, tallying)
-    reasons = [*checks.empty(), *checks.unseen(baseline or training_tally(tallying.tree))]
-    if baseline is not None and baseline.rows:
-        reasons += checks.mix(baseline)
-    size = dialect.max_case_branches // 2 if dialect.max_case_branches else len(reasons)
-    return [case(reasons[at : at + size]) for at in range(0, len(reasons), size)]
+    def given(self, choices: Mapping[str, str] | None) -> Self:
+        """With a user's choices, such as {"mix": "warn"}."""
+        if not isinstance(choices, Mapping | None):
+            raise UsageError("check takes a dict, such as {'mix': 'warn'}.")
+        names = [each.name for each in fields(self)]
+        actions = [each.value for each in (Action.REFUSE, Action.WARN, Action.OFF)]
+        for name, action in (choices or {}).items():
+            if name not in names:
+                raise UsageError(f"There is no check {name!r}. {did_you_mean(str(name), names)}")
+            if action not in actions:
+                hint = did_you_mean(str(action), actions)
+                raise UsageError(f"The check {name!r} cannot be set to {action!r}. {hint}")
+        return replace(self, **{name: Action(each) for name, each in (choices or {}).items()})
+
+
+NO_CHECKS = CheckActions(Action.OFF, Action.OFF, Action.OFF)
 
 
 def passes(reader: Reader, tree: Tree, tally: Tally, baseline: Tally) -> bool:
-    """Whether a run with this tally would be let through."""
+    """Whether the checks would find nothing new in rows with this tally."""
     tallying = Tallying(reader.source, tree)
-    sums = {_TOTAL: tally.rows, Sql("published"): baseline.rows}
+    sums = {_TOTAL: tally.rows}
     sums |= dict(zip(map(predicted_name, tallying.watched), tally.predicted, strict=True))
     sums |= {unseen_name(at): tally.unseen[name] for at, name in enumerate(tallying.flagged)}
-    row = join(sql("{} AS {}", value, name) for name, value in sums.items())
-    return all(
-        reader.session.value(sql("SELECT {} FROM (SELECT {}) AS tally", reason, row)) is None
-        for reason in refusals(reader.source.dialect, tallying, baseline)
-    )
+    row = sql("(SELECT {})", join(sql("{} AS {}", value, name) for name, value in sums.items()))
+    checks = Checks(reader.source.dialect, tallying, row, baseline, CheckActions())
+    found = (reader.session.value(each.query) for each in (*checks.unseen(), *checks.mix(None)))
+    return tally.rows > 0 and not any(found)
 
 
 def unseen_examples(reader: Reader, tree: Tree, reason: str) -> str:
@@ -90,93 +109,182 @@ def _unseen_words(column: str) -> str:
     return f" rows have a value in {column!r} that it never had in training."
 
 
-class _Checks:
-    """Each gives conditions, with the reason in words."""
+@dataclass(frozen=True, slots=True)
+class _Share:
+    """A share, and the rows that it is of."""
 
-    def __init__(self, dialect: Dialect, tallying: Tallying) -> None:
+    value: Sql
+    rows: Sql
+
+
+class Checks:
+    """`tally` is a table of one row: the `Tallying.sums`, and the number of scores `published`.
+
+    With no baseline, unseen values are judged against training, and the mix is not judged.
+    """
+
+    def __init__(
+        self,
+        dialect: Dialect,
+        tallying: Tallying,
+        tally: Sql,
+        baseline: Tally | None,
+        actions: CheckActions,
+    ) -> None:
         self._dialect = dialect
         self._tallying = tallying
+        self._tally = sql("{} AS tally", tally)
+        self._baseline = baseline
+        self._actions = actions
         self._number = dialect.double
 
-    def empty(self) -> Iterator[tuple[Sql, Sql]]:
-        yield (
-            Sql("total = 0 AND published > 0"),
-            self._words("The source is empty, though ", Sql("published"), " rows have scores."),
+    def shrink(self, last_rows: Part) -> list[Check]:
+        # Scores that are kept for the user's values in them were not in the source last time.
+        had = case([(sql("{} < published", last_rows), last_rows)], Sql("published"))
+        is_empty = sql("total = 0 AND {} > 0", had)
+        has_shrunk = sql("{0} >= {1} AND total < {0} * {2}", had, FEWEST_ROWS, Sql(SHRUNK_TO))
+        shrunk = (
+            "The source has shrunk by over a fifth: it has ",
+            _TOTAL,
+            " rows, and had ",
+            had,
+            ".",
         )
-        few = self._number(SHRUNK_TO)
-        yield (
-            sql("published >= {} AND total < published * {}", _ROWS_FOR_A_SHRINK, few),
-            self._words(
-                "The source is all but empty: it has ",
-                _TOTAL,
-                " rows, though ",
-                Sql("published"),
-                " have scores.",
-            ),
-        )
+        reasons = [
+            (is_empty, self._words("The source is empty, though it had ", had, " rows.")),
+            (has_shrunk, self._words(*shrunk)),
+        ]
+        return self._first_of(reasons, self._actions.shrink)
 
-    def unseen(self, baseline: Tally) -> Iterator[tuple[Sql, Sql]]:
+    def hidden_rows(self) -> list[Check]:
+        """For a run that would remove scores, by an account that may not see every row."""
+        return self._first_of([(Sql("1 = 1"), self._words(_HIDDEN_ROWS))], self._actions.shrink)
+
+    def unseen(self) -> list[Check]:
+        baseline, reasons = self._baseline or training_tally(self._tallying.tree), []
         for at, name in enumerate(self._tallying.flagged):
-            rows = unseen_name(at)
-            usual = baseline.unseen.get(name, 0) / max(baseline.rows, 1)
-            limit = self._number(usual + UNSEEN_SHARE)
-            is_many = sql("{} > {}", self._share(rows), limit)
-            yield (
-                all_of([is_many, self._is_beyond_chance(rows, usual, baseline.rows)]),
-                self._words(rows, " of ", _TOTAL, _unseen_words(name)),
-            )
+            rows, before = unseen_name(at), max(baseline.rows, 1)
+            usual = _Share(self._number(baseline.unseen.get(name, 0) / before), sql("{}", before))
+            now = self._share(rows, _TOTAL)
+            is_many = sql("{} > {} + {}", now.value, usual.value, self._number(UNSEEN_SHARE))
+            words = self._words(rows, " of ", _TOTAL, _unseen_words(name))
+            reasons.append((all_of([is_many, self._is_beyond_chance(now, usual)]), words))
+        return self._first_of(reasons, self._actions.unseen)
 
-    def mix(self, baseline: Tally) -> Iterator[tuple[Sql, Sql]]:
-        classes = self._tallying.tree.classes
-        # Among many classes, a tiny one that triples is no reason to stop the rest.
-        least = min(_LEAST_SWING_A_CLASS * len(classes), _LEAST_SWING)
-        for at, before in zip(self._tallying.watched, baseline.predicted, strict=True):
-            rows, usual = predicted_name(at), before / baseline.rows
-            low = min(max(_at_odds(usual, 1 / ODDS_SWING), usual - SHARE_SWING), usual - least)
-            high = max(min(_at_odds(usual, ODDS_SWING), usual + SHARE_SWING), usual + least)
-            share = self._share(rows)
-            is_far = any_of(
-                [
-                    sql("{} < {}", share, self._number(low)),
-                    sql("{} > {}", share, self._number(high)),
-                ]
-            )
-            yield (
-                all_of([is_far, self._is_beyond_chance(rows, usual, baseline.rows)]),
-                self._words(
-                    "The mix of predictions has swung: ",
-                    rows,
-                    " of ",
-                    _TOTAL,
-                    f" rows would be {value_words(classes[at])},",
-                    f" against {usual:.1%} at the baseline.",
-                ),
-            )
+    def mix(self, moves: Sql | None) -> list[Check]:
+        """It refuses only where rows that had scores have moved. New rows may well be unusual.
 
-    def _share(self, rows: Sql) -> Sql:
-        return sql("({} * {} / NULLIF(total, 0))", rows, self._number(1.0))
-
-    def _is_beyond_chance(self, rows: Sql, usual: float, baseline_rows: int) -> Sql:
-        """A two-sample test of proportions, squared because not every engine has roots."""
-        one, before = self._number(1.0), self._number(float(max(baseline_rows, 1)))
-        pooled = sql("(({} + {} * {}) / (total + {}))", rows, self._number(usual), before, before)
-        return sql(
-            "total >= {fewest} AND ({share} - {usual}) * ({share} - {usual})"
-            " > {errors} * {pooled} * (1 - {pooled}) * ({one} / NULLIF(total, 0) + 1 / {before})",
-            fewest=FEWEST_ROWS,
-            share=self._share(rows),
-            usual=self._number(usual),
-            errors=STANDARD_ERRORS**2,
-            pooled=pooled,
-            one=one,
-            before=before,
+        Those rows must now be far from the baseline, and either were not or have jumped.
+        """
+        action, baseline = self._actions.mix, self._baseline
+        if action is Action.OFF or baseline is None or not baseline.rows:
+            return []
+        usual = _Share(Sql("usual"), sql("{}", baseline.rows))
+        whole = _Share(Sql("whole_share"), _TOTAL)
+        new, old = (_Share(Sql(each), Sql("rescored")) for each in ("new_share", "old_share"))
+        has_left = any_of([unless(self._has_swung(old, usual)), self._has_swung(new, old)])
+        start, end = "The mix of predictions has swung: ", (" rows are ", Sql("words"))
+        moved = (
+            all_of([self._has_swung(new, usual), has_left]) if moves else FALSE,
+            self._words(start, Sql("new_rows"), " of ", Sql("rescored"), " scored", *end),
         )
+        unusual = (
+            self._has_swung(whole, usual),
+            self._words(start, Sql("whole_rows"), " of ", _TOTAL, *end),
+        )
+        by_class = self._by_class(baseline, moves)
+
+        def check(reasons: list[tuple[Sql, Sql]], action: Action) -> Check:
+            found = sql("SELECT place, {} AS reason FROM ({}) AS shares", case(reasons), by_class)
+            first = (
+                "SELECT reason FROM ({}) AS found WHERE reason IS NOT NULL ORDER BY place LIMIT 1"
+            )
+            return Check(sql(first, found), action)
+
+        refusals = [check([moved], action)] if moves and action is Action.REFUSE else []
+        return [*refusals, check([unusual, moved], Action.WARN)]
+
+    def _by_class(self, baseline: Tally, moves: Sql | None) -> Sql:
+        """A row for each class: its rows and share among all rows, and among those with scores."""
+        tallying, classes = self._tallying, []
+        for at, before in zip(tallying.watched, baseline.predicted, strict=True):
+            usual, label = before / baseline.rows, value_words(tallying.tree.classes[at])
+            words = self._dialect.text(f"now {label}, against {usual:.1%} at the baseline.")
+            classes.append(
+                sql("SELECT {} AS place, {} AS usual, {} AS words", at, self._number(usual), words)
+            )
+        sums = {
+            Sql("added"): sql("old_class = {}", ABSENT),
+            Sql("added_here"): sql("old_class = {} AND new_class = place", ABSENT),
+            Sql("arrived"): Sql("new_class = place"),
+            Sql("departed"): sql("old_class = place AND new_class <> {}", ABSENT),
+        }
+        counts = sql(
+            "SELECT place, usual, words, total, {predicted} AS whole_rows, added, added_here,"
+            " arrived, departed FROM {tally}, (SELECT place, usual, words, {sums} FROM ({classes})"
+            " AS classes LEFT JOIN {moves} AS moves ON 1 = 1 GROUP BY 1, 2, 3) AS flows",
+            predicted=case((sql("place = {}", at), predicted_name(at)) for at in tallying.watched),
+            tally=self._tally,
+            sums=join(
+                sql("SUM({}) AS {}", case([(test, Sql("n"))], 0), name)
+                for name, test in sums.items()
+            ),
+            classes=join(classes, " UNION ALL "),
+            moves=moves or Sql("(SELECT 0 AS old_class, 0 AS new_class, 0 AS n)"),
+        )
+        rescored, new_rows = Sql("(total - added)"), Sql("(whole_rows - added_here)")
+        return sql(
+            "SELECT place, usual, words, total, whole_rows, {} AS rescored, {} AS new_rows,"
+            " {} AS whole_share, {} AS new_share, {} AS old_share FROM ({}) AS counts",
+            rescored,
+            new_rows,
+            self._share(Sql("whole_rows"), _TOTAL).value,
+            self._share(new_rows, rescored).value,
+            self._share(Sql("(whole_rows - arrived + departed)"), rescored).value,
+            counts,
+        )
+
+    def _has_swung(self, now: _Share, usual: _Share) -> Sql:
+        # Among many classes, a tiny one that triples is no reason to stop the rest.
+        least = min(_LEAST_SWING_A_CLASS * len(self._tallying.tree.classes), _LEAST_SWING)
+        is_far = sql(
+            "ABS({p} - {q}) > {least} AND (ABS({p} - {q}) > {swing}"
+            " OR {p} * (1 - {q}) > {odds} * {q} * (1 - {p})"
+            " OR {q} * (1 - {p}) > {odds} * {p} * (1 - {q}))",
+            p=now.value,
+            q=usual.value,
+            least=self._number(least),
+            swing=self._number(SHARE_SWING),
+            odds=self._number(ODDS_SWING),
+        )
+        return sql("({} AND {})", is_far, self._is_beyond_chance(now, usual))
+
+    def _is_beyond_chance(self, now: _Share, usual: _Share) -> Sql:
+        """A two-sample test of proportions, squared because not every engine has roots."""
+        parts = {"p": now.value, "n": now.rows, "q": usual.value, "m": usual.rows}
+        return sql(
+            "{n} >= {fewest} AND ({p} - {q}) * ({p} - {q}) * {n} * {m}"
+            " > {errors} * {pooled} * (1 - {pooled}) * ({n} + {m})",
+            fewest=FEWEST_ROWS,
+            errors=STANDARD_ERRORS**2,
+            pooled=sql("(({p} * {n} + {q} * {m}) / NULLIF({n} + {m}, 0))", **parts),
+            **parts,
+        )
+
+    def _share(self, some: Sql, rows: Sql) -> _Share:
+        return _Share(sql("({} * {} / NULLIF({}, 0))", some, self._number(1.0), rows), rows)
+
+    def _first_of(self, reasons: list[tuple[Sql, Sql]], action: Action) -> list[Check]:
+        """Checks that give the words of the first condition that holds."""
+        if action is Action.OFF or not reasons:
+            return []
+        most = self._dialect.max_case_branches
+        size = most // 2 if most else len(reasons)
+        return [
+            Check(sql("SELECT {} FROM {}", case(reasons[at : at + size]), self._tally), action)
+            for at in range(0, len(reasons), size)
+        ]
 
     def _words(self, *parts: str) -> Sql:
         text = self._dialect.text
         return self._dialect.concat([p if isinstance(p, Sql) else text(p) for p in parts])
-
-
-def _at_odds(share: float, factor: float) -> float:
-    """The share whose odds are this share's times the factor."""
-    return share * factor / (share * factor + 1 - share)

@@ -1,12 +1,14 @@
 """The scores table that a run writes, checked before any work is done."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from id3sql.engines.base import Dialect, TableName
-from id3sql.engines.schema import Column, Schema
+from id3sql.engines.schema import Column
 from id3sql.engines.session import Session
 from id3sql.errors import RefusedError, UsageError
 from id3sql.scoring.jobs import Job
+from id3sql.table.marks import scores_comment, scores_mark
 from id3sql.table.source import Source, find_table
 from id3sql.tree import Kind, Tree
 
@@ -16,11 +18,23 @@ SCORE_COLUMNS = ("prediction", "confidence", "p_positive", "node_id", "model_ver
 @dataclass(frozen=True, slots=True)
 class Destination:
     name: TableName
-    exists: bool
+    mark: str
+    """The one that the table has, or will be given."""
+    key: Sequence[str] = ()
+    columns: Mapping[str, Column] = field(default_factory=dict)
+    """None if it is yet to be created."""
+
+    @property
+    def exists(self) -> bool:
+        return bool(self.columns)
+
+    @property
+    def comment(self) -> str:
+        return scores_comment(self.mark)
 
 
-def find_destination(session: Session, job: Job, source: Source, tree: Tree) -> Destination:
-    """Refuses any table that id3sql did not create, or that cannot hold these scores."""
+def find_destination(session: Session, job: Job, source: Source, model: str) -> Destination:
+    """Refuses any table that id3sql did not create."""
     into, key = job.into, [column.name for column in source.key]
     if not key:
         raise UsageError(
@@ -32,46 +46,49 @@ def find_destination(session: Session, job: Job, source: Source, tree: Tree) -> 
             f"The key column {clashes[0]!r} is named like a column of the scores."
             " Rename it in a view or a SELECT."
         )
+    if inexact := [each for each in source.key if not session.dialect.holds_key(each, each)]:
+        raise UsageError(
+            f"A scores table cannot hold the key {inexact[0].name!r}, of type {inexact[0].type},"
+            " exactly. Cast it to text in a view or a SELECT."
+        )
     name, schema = find_table(session, into)
     if name[-1].lower().startswith("id3sql_"):
         raise UsageError("Names that start with id3sql_ are kept for the store. Choose another.")
     session.dialect.check_can_publish(session, name)
-    if schema is not None:
-        if not session.dialect.is_scores_table(session, name):
-            raise RefusedError(
-                f"{into!r} exists, and id3sql did not create it, so it is left alone."
-                f" {job.elsewhere}."
-            )
-        if session.dialect.quote(*name).casefold() == source.relation.casefold():
-            raise UsageError(f"A table cannot be scored into itself. {job.elsewhere}.")
-        _check_fits(session, job, schema, source, tree)
-    return Destination(name, schema is not None)
-
-
-def _check_fits(session: Session, job: Job, schema: Schema, source: Source, tree: Tree) -> None:
-    key = [column.name for column in source.key]
+    if schema is None:
+        return Destination(name, job.mark(session, model))
+    if (mark := scores_mark(session, name)) is None:
+        raise RefusedError(
+            f"{into!r} exists, and id3sql did not create it, so it is left alone. {job.elsewhere}."
+        )
+    if job.source_name(session, job.table.source) == job.source_name(session, into):
+        raise UsageError(f"A table cannot be scored into itself. {job.elsewhere}.")
     columns = {column.name: column for column in schema.columns}
     held_key = schema.primary_key or list(columns)[: len(key)]
+    return Destination(name, mark, held_key, columns)
+
+
+def check_fits(job: Job, destination: Destination, source: Source, tree: Tree) -> None:
+    """Refuses a table that cannot hold these scores exactly."""
+    dialect, columns = source.dialect, destination.columns
+    key, mend = [column.name for column in source.key], job.elsewhere
+    if not destination.exists:
+        return
     if missing := [name for name in SCORE_COLUMNS if name not in columns]:
         problem = f"has lost its column {missing[0]!r}"
-    elif set(held_key) != set(key):
-        problem = f"is keyed by {', '.join(held_key)}, not by {', '.join(key)}"
-    elif changed := [each for each in source.key if not _holds_key(columns[each.name], each)]:
-        problem = f"would alter the key {changed[0].name!r}, whose type is now {changed[0].kind}"
-    elif not _holds_labels(session.dialect, kind := columns["prediction"].kind or Kind.TEXT, tree):
+    elif set(destination.key) != set(key):
+        problem = f"is keyed by {', '.join(destination.key)}, not by {', '.join(key)}"
+    elif changed := [
+        each for each in source.key if not dialect.holds_key(columns[each.name], each)
+    ]:
+        name, wanted = changed[0].name, dialect.key_types(source.key)[source.key.index(changed[0])]
+        problem = f"would alter the key {name!r}, which it holds as {columns[name].key_type}"
+        mend = f"Change that column to {wanted}"
+    elif not _holds_labels(dialect, kind := columns["prediction"].kind or Kind.TEXT, tree):
         problem = f"holds {kind} predictions, but this model's are {tree.target_kind}"
     else:
         return
-    raise RefusedError(f"{job.into!r} {problem}. {job.elsewhere}, or drop the table first.")
-
-
-def _holds_key(held: Column, key: Column) -> bool:
-    """Whether its values can be copied with no conversion, such as '007' to 7."""
-    if held.kind is None or key.kind is None or held.is_blank or key.is_blank:
-        return True
-    is_whole = {held.kind, key.kind} <= {Kind.INTEGER, Kind.BOOLEAN}
-    is_wider = (held.kind, key.kind) in ((Kind.DECIMAL, Kind.INTEGER), (Kind.FLOAT, Kind.FLOAT32))
-    return held.kind is key.kind or is_whole or is_wider
+    raise RefusedError(f"{job.into!r} {problem}. {mend}, or drop the table first.")
 
 
 def _holds_labels(dialect: Dialect, kind: Kind, tree: Tree) -> bool:

@@ -17,6 +17,8 @@ class Health:
     last_run: ScoringRun | None
     problems: tuple[str, ...]
     """Each with its mend; empty if all is well."""
+    warnings: tuple[str, ...] = ()
+    """Worth a look, though the schedule does its job."""
 
     @property
     def ok(self) -> bool:
@@ -28,6 +30,7 @@ class Health:
             "ok": self.ok,
             "paused": self.schedule.paused,
             "problems": list(self.problems),
+            "warnings": list(self.warnings),
             "last_run": self.last_run and self.last_run.to_dict(),
         }
 

@@ -1,17 +1,18 @@
 """What a run is asked to do, and the names by which its scores table is known."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
 from id3sql.engines.base import TableName
 from id3sql.engines.database import Database
 from id3sql.engines.session import Session
+from id3sql.scoring.checks import CheckActions
 from id3sql.store import Store
 from id3sql.store.run_tables import digest
 from id3sql.store.schedules import Schedule
 from id3sql.table import Table
-from id3sql.table.source import find_table
+from id3sql.table.source import find_table, is_query
 
 _ADDRESS_OPTIONS = ("host", "port", "unix_socket")
 
@@ -28,6 +29,7 @@ class Job:
     """How a user publishes rows that a check has refused."""
     elsewhere: str = "Give --into another name"
     """How a user sends the scores to another table."""
+    checks: CheckActions = field(default_factory=CheckActions)
 
     @classmethod
     def of(cls, session: Session, store: Store, table: Table, into: str) -> Self:
@@ -50,7 +52,14 @@ class Job:
         override = f"run `{schedule.resume_command} --accept`"
         elsewhere = "Remove the schedule and add one that fills another table"
         return cls(
-            table, schedule.into, name, schedule.destination, schedule.name, override, elsewhere
+            table,
+            schedule.into,
+            name,
+            schedule.destination,
+            schedule.name,
+            override,
+            elsewhere,
+            CheckActions().given(schedule.checks),
         )
 
     @property
@@ -63,9 +72,29 @@ class Job:
         """Where the scores table and its lock are; empty for the session's own schema."""
         return self.scores_name[:-1]
 
+    def mark(self, session: Session, model: str) -> str:
+        """What a new scores table carries, so that it says by itself whose it is."""
+        source = self.source_name(session, self.table.source)
+        return digest(*full_name(session, self.scores_name), model, source)
+
+    def source_name(self, session: Session, source: str) -> str:
+        """One spelling of a source, with no schema if it stands beside the scores."""
+        if is_query(source):
+            return " ".join(session.dialect.user_sql(source)[1:-1].split())
+        *schema, table = full_name(session, tuple(source.split(".")))
+        is_beside = tuple(schema) == full_name(session, self.scores_name)[:-1]
+        return table if is_beside else ".".join([*schema, table])
+
     def scope(self, model: str) -> str:
         """Runs share baselines when they score the same rows with one model into one table."""
         return digest(self.destination, self.table.source, self.table.where, model)
+
+
+def full_name(session: Session, name: TableName) -> TableName:
+    """With its schema, and in one case where the server ignores case."""
+    own = session.dialect.own_schema(session)
+    parts = (*own[: max(len(own) + 1 - len(name), 0)], *name)
+    return tuple(map(str.lower, parts)) if session.server.ignores_case else parts
 
 
 def place_of(database: Database, store: Store) -> str:

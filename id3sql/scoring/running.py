@@ -6,25 +6,29 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 
-from id3sql.engines.compose import Sql
+from id3sql.engines.compose import NULL, Part, Sql
 from id3sql.engines.database import Database
-from id3sql.engines.session import Interrupted, Session
+from id3sql.engines.session import Interrupted, Session, Statement
 from id3sql.errors import DatabaseError, Id3sqlError, RefusedError
 from id3sql.scoring.baselines import Baselines
-from id3sql.scoring.checks import unseen_examples
-from id3sql.scoring.destination import find_destination
+from id3sql.scoring.checks import NO_CHECKS, unseen_examples
+from id3sql.scoring.destination import check_fits, find_destination
 from id3sql.scoring.jobs import Job, shares_transactions
+from id3sql.scoring.ownership import Claim
 from id3sql.scoring.publishing import Publication
-from id3sql.scoring.steps import Atomic, Run, Steps
+from id3sql.scoring.steps import Call, Execution, Steps, committed_with
 from id3sql.scoring.tally import Tally
-from id3sql.store import Store, Version
+from id3sql.store import Store
+from id3sql.store.owners import saving_owner
 from id3sql.store.retrying import atomically
 from id3sql.store.revisions import current_revision, head
 from id3sql.store.run_tables import runs
 from id3sql.store.runs import Outcome, RunLog, ScoringRun, find_runs, forget_old_runs
-from id3sql.store.schedules import Schedule, schedule_into
+from id3sql.store.tables import plain_text
+from id3sql.table import Table
 from id3sql.table.reader import Reader
-from id3sql.table.source import describe, source_title
+from id3sql.table.source import Source, describe
+from id3sql.tree import Tree
 
 TRIES = 3
 """How often a run starts before a deadlock or a lock timeout fails it."""
@@ -58,6 +62,15 @@ class Scorer:
                 )
             yield
 
+    def keyed(self, table: Table, model: str) -> Table:
+        """A source with no key of its own takes that of training, if it has those columns."""
+        if table.given_key or (source := describe(self.session, table.source, (), ())).key:
+            return table
+        origin = self.store.load(model).training.origin
+        if origin is None or not set(origin.key) <= set(source.columns):
+            return table
+        return Table(table.database, table.source, where=table.where, key=origin.key)
+
     def run(
         self,
         job: Job,
@@ -68,6 +81,7 @@ class Scorer:
         at_end: Callable[[], Sequence[Sql]] = tuple,
     ) -> ScoringRun:
         """For the holder of the lock. `at_end` gives more writes to log any outcome with."""
+        self.session.check_can_write()
         # Only now, as a run that has waited must not publish a version that is no longer live.
         version = self.store.version(model)
         log = RunLog(self.ledger.dialect, job.destination)
@@ -75,89 +89,17 @@ class Scorer:
         _write(self.ledger, start)
         number = self.ledger.value(log.current)
         try:
-            self._check_owner(job, model, version, force)
-            baselines = Baselines(
-                self.store, self.ledger, job, version, self.store.load(str(version))
-            )
-            with_scores = [log.succeed(number), *at_end()] if self.ledger is self.session else []
-            written, tally, baseline = self._publish_patiently(baselines, with_scores, force)
+            claim = Claim(self.store, self.session, self.ledger, job, version)
+            claim.check_schedule(model, force)
+            _Attempts(claim, self.store.load(str(version)), log, number, at_end, force).publish()
         except BaseException as error:
             outcome, words = _outcome_of(error)
             # A tick that was interrupted is still owed.
             then = tuple if outcome is Outcome.KILLED else at_end
             self._log_failure(log.fail(number, outcome, words), then)
             raise
-        _write(self.ledger, [log.succeed(number, tally.rows, written), *at_end()])
-        baselines.keep(baseline or tally, accepted=force)
         forget_old_runs(self.ledger)
         return find_runs(self.ledger, runs.c.id == number, limit=1)[0]
-
-    def _check_owner(self, job: Job, reference: str, version: Version, force: bool) -> None:
-        """A run by hand may do a schedule's work early, but must not undo it."""
-        owner = schedule_into(self.ledger, job.destination)
-        if owner is None:
-            return
-        fills = f"The schedule {owner.name!r} fills {job.into!r}"
-        if owner.model != version.model:
-            raise RefusedError(
-                f"{fills} with the model {owner.model!r}. {job.elsewhere}, or remove the schedule."
-            )
-        if not force and (how := self._departure(owner, job, reference, version)):
-            raise RefusedError(
-                f"{fills} {how}, so this run would replace its scores. {job.elsewhere},"
-                f" or {job.override} to replace them until the schedule's next run."
-            )
-
-    def _departure(self, owner: Schedule, job: Job, reference: str, version: Version) -> str | None:
-        """What the schedule does that this run would not."""
-        table = job.table
-        if table.source != owner.source:
-            return f"from {source_title(owner.source)}"
-        if table.where != owner.where:
-            return f"from the rows where {owner.where!r}" if owner.where else "from all rows"
-        if table.given_key != owner.key:
-            key, its_key = (
-                [column.name for column in describe(self.session, table.source, (), given).key]
-                for given in (table.given_key, owner.key)
-            )
-            if key != its_key:
-                return f"by the key ({', '.join(its_key)})"
-        if reference != owner.reference:
-            its_version = self.store.version(owner.reference)
-            if its_version.number != version.number:
-                return f"with {its_version}"
-        return None
-
-    def _publish_patiently(
-        self, baselines: Baselines, with_scores: Sequence[Sql], force: bool
-    ) -> tuple[int, Tally, Tally | None]:
-        for tried in range(1, TRIES):
-            try:
-                return self._publish(baselines, with_scores, force)
-            except DatabaseError as error:
-                if error.code not in self.session.dialect.passing_errors:
-                    raise
-            time.sleep(random.uniform(0, 0.1 * tried))
-        return self._publish(baselines, with_scores, force)
-
-    def _publish(
-        self, baselines: Baselines, with_scores: Sequence[Sql], force: bool
-    ) -> tuple[int, Tally, Tally | None]:
-        """Gives the scores written, the run's tally, and the baseline that it was held to."""
-        job, tree = baselines.job, baselines.tree
-        with reading(self.session, job) as reader:
-            destination = find_destination(self.session, job, reader.source, tree)
-            publication = Publication(reader.source, tree, baselines.version.number, destination)
-            baseline = None if force else baselines.current(reader)
-            steps = committed_with(publication.steps(baseline, force=force), with_scores)
-            try:
-                return *publication.execute(reader, steps), baseline
-            except RefusedError as error:
-                examples = ""
-                with suppress(DatabaseError, ValueError):  # the refusal matters more
-                    examples = unseen_examples(reader, tree, str(error))
-                words = str(error), examples, refusal_advice(job, destination.exists)
-                raise RefusedError(" ".join(filter(None, words))) from None
 
     def _log_failure(self, failure: Sql, at_end: Callable[[], Sequence[Sql]]) -> None:
         """On a new connection, as the old ones may be broken. Else the next run marks it killed."""
@@ -165,6 +107,69 @@ class Scorer:
         with suppress(DatabaseError, Interrupted), database.session(interruptible=False) as ledger:
             _write(ledger, [failure])
             _write(ledger, at_end())
+
+
+@dataclass(frozen=True, slots=True)
+class _Attempts:
+    """A run that has been logged as started."""
+
+    claim: Claim
+    tree: Tree
+    log: RunLog
+    number: int
+    at_end: Callable[[], Sequence[Sql]]
+    force: bool
+
+    def publish(self) -> None:
+        for tried in range(1, TRIES):
+            try:
+                return self._attempt()
+            except DatabaseError as error:
+                if error.code not in self.claim.session.dialect.passing_errors:
+                    raise
+            time.sleep(random.uniform(0, 0.1 * tried))
+        return self._attempt()
+
+    def _attempt(self) -> None:
+        claim, tree, force = self.claim, self.tree, self.force
+        job, session, ledger = claim.job, claim.session, claim.ledger
+        baselines = Baselines(claim.store, ledger, job, claim.version, tree)
+        with reading(session, job) as reader:
+            destination = find_destination(session, job, reader.source, claim.version.model)
+            owner = claim.check_table(destination, force)
+            check_fits(job, destination, reader.source, tree)
+            publication = Publication(reader, tree, claim.version.number, destination)
+            baseline = None if force else baselines.current(reader)
+            execution = Execution(session)
+            tallies: list[Tally] = []
+
+            def success() -> list[Statement]:
+                lines = "\n".join(execution.warnings)
+                warnings = ledger.dialect.text(plain_text(lines)) if lines else NULL
+                done = self.log.succeed(self.number, tallies[0].rows, execution.written, warnings)
+                return [done, *(saving_owner(owner) if owner else ()), *self.at_end()]
+
+            confirm = Call(lambda: _confirm_columns(session, job, reader.source, tree))
+            actions = NO_CHECKS if force else job.checks
+            *before, last = publication.steps(baseline, actions, self._last_rows(), [confirm])
+            steps: Steps = [*before, Call(lambda: tallies.append(publication.read_tally())), last]
+            if ledger is session:
+                steps = committed_with(steps, [Call(lambda: list(map(ledger.run, success())))])
+            try:
+                publication.execute(execution, steps)
+            except RefusedError as error:
+                examples = ""
+                with suppress(DatabaseError, ValueError):  # the refusal matters more
+                    examples = unseen_examples(reader, tree, str(error))
+                words = str(error), examples, refusal_advice(job, destination.exists)
+                raise RefusedError(" ".join(filter(None, words))) from None
+        if ledger is not session:
+            _write(ledger, success())
+        baselines.keep(baseline or tallies[0], accepted=force)
+
+    def _last_rows(self) -> Part:
+        rows: int | None = self.claim.ledger.value(self.log.last_rows)
+        return NULL if rows is None else rows
 
 
 @contextmanager
@@ -183,11 +188,16 @@ def reading(session: Session, job: Job) -> Reader:
     return Reader(session, describe(session, table.source, table.filters, table.given_key), 1)
 
 
-def committed_with(steps: Steps, statements: Sequence[Sql]) -> Steps:
-    """The steps, with these statements in the transaction that they end on."""
-    more = [Run(statement) for statement in statements]
-    *before, last = steps
-    return [*before, Atomic([*last.steps, *more])] if isinstance(last, Atomic) else [*steps, *more]
+def _confirm_columns(session: Session, job: Job, source: Source, tree: Tree) -> None:
+    """An ALTER may have come between describing the source and reading it."""
+    now = describe(session, job.table.source, (), ()).columns
+    for column in (*source.key, *source.columns_for(tree).values()):
+        was = source.columns[column.name]
+        if column.name not in now or (now[column.name].type, now[column.name].key_type) != (
+            was.type,
+            was.key_type,
+        ):
+            raise Id3sqlError(f"The column {column.name!r} changed during the run. Run it again.")
 
 
 def refusal_advice(job: Job, has_scores: bool = True) -> str:
@@ -195,7 +205,7 @@ def refusal_advice(job: Job, has_scores: bool = True) -> str:
     return f"{kept} If the rows are right as they are, {job.override}."
 
 
-def _write(session: Session, statements: Sequence[Sql]) -> None:
+def _write(session: Session, statements: Sequence[Statement]) -> None:
     if statements:
         atomically(session, lambda: [session.run(statement) for statement in statements])
 

@@ -123,9 +123,14 @@ class Tallying:
         return place.id * (self._no_answer + 1) + label
 
     @property
+    def outcome_class(self) -> Sql:
+        """The index of the class that a row's `outcome` stands for."""
+        return sql("outcome % {}", self._no_answer + 1)
+
+    @property
     def sums(self) -> dict[Sql, Sql]:
         """The columns of `query`, each with the condition of the rows that it counts."""
-        label = sql("outcome % {}", self._no_answer + 1)
+        label = self.outcome_class
         sums = {Sql("total"): Sql("1 = 1")}
         sums |= {predicted_name(at): sql("{} = {}", label, at) for at in self.watched}
         for at in range(len(self.flagged)):

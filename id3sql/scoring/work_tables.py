@@ -4,12 +4,14 @@ import hashlib
 import re
 import secrets
 import time
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from id3sql.engines.base import Dialect, TableName
-from id3sql.engines.compose import Sql
+from id3sql.engines.compose import Sql, sql
 from id3sql.engines.session import Session
 from id3sql.errors import DatabaseError
+from id3sql.scoring.steps import Run
 from id3sql.tree.values import SECONDS_A_DAY
 
 _REAL_NAME = re.compile(r"id3sql_work_(?P<scores>[0-9a-f]{12})_(?P<time>\d+)_[0-9a-f]{8}_[a-z]+")
@@ -26,6 +28,14 @@ class WorkTables:
         """What this run calls a work table, which `drop` will then drop."""
         self._names.append(self._name(usual))
         return self._names[-1]
+
+    def create(
+        self, name: Sql, columns: Mapping[Sql, Sql], key: Sequence[Sql], *, in_memory: bool = False
+    ) -> list[Run]:
+        """Steps that make a work table afresh."""
+        dialect = self._dialect
+        create = dialect.create_work_table(name, definitions(columns), key, in_memory=in_memory)
+        return [Run(dialect.drop_work_table(name)), Run(create)]
 
     def clear_leftovers(self, session: Session) -> None:
         """Drop those of runs that were killed."""
@@ -74,6 +84,10 @@ class RealWorkTables(WorkTables):
 
     def _name(self, usual: Sql) -> Sql:
         return self._dialect.quote(*self._schema, self._prefix + usual.removeprefix("id3sql"))
+
+
+def definitions(columns: Mapping[Sql, Sql]) -> list[Sql]:
+    return [sql("{} {}", *column) for column in columns.items()]
 
 
 def work_tables(dialect: Dialect, scores: TableName) -> WorkTables:

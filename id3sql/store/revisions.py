@@ -13,6 +13,8 @@ from id3sql.errors import DatabaseError, Id3sqlError
 VERSION_TABLE = "id3sql_alembic_version"
 """Apart from `alembic_version`, which belongs to the user's own application."""
 
+FIRST_WITH_RUNS = "0002"
+
 ANOTHER_STORE = "To keep models elsewhere, add --store sqlite:///models.db or another URL."
 
 _SECONDS_TO_WAIT = 120

@@ -1,4 +1,4 @@
-"""The tables of runs, baselines and schedules, as the newest revision leaves them."""
+"""The tables of runs, baselines, schedules and owners, as the newest revision leaves them."""
 
 import hashlib
 import json
@@ -52,7 +52,7 @@ runs = Table(
     Column("row_count", BigInteger),
     Column("rows_written", BigInteger),
     Column("outcome", Word, nullable=False),
-    Column("error", LongText),
+    Column("error", LongText),  # of a good run, its warnings
     UniqueConstraint("destination", "outcome", "id", name="id3sql_runs_by_destination"),
     **TABLE_OPTIONS,
 )
@@ -89,5 +89,26 @@ schedules = Table(
     Column("paused", Integer, nullable=False),
     Column("due_at", Moment, nullable=False),
     UniqueConstraint("destination", name="id3sql_schedules_by_destination"),
+    **TABLE_OPTIONS,
+)
+
+# As JSON. Apart from the schedule's row, so that a new option alters no table.
+schedule_options = Table(
+    "id3sql_schedule_options",
+    metadata,
+    Column("destination", Digest, primary_key=True),
+    Column("name", String(32), primary_key=True),
+    Column("content", LongText, nullable=False),
+    **TABLE_OPTIONS,
+)
+
+owners = Table(
+    "id3sql_owners",
+    metadata,
+    Column("destination", Digest, primary_key=True),
+    Column("scores_table", LongText, nullable=False),
+    Column("mark", Digest, nullable=False),
+    Column("model", Name, nullable=False),
+    Column("source", LongText),
     **TABLE_OPTIONS,
 )

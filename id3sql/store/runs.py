@@ -48,15 +48,18 @@ class ScoringRun:
     """Scores that were added, changed or removed."""
     outcome: Outcome
     error: str | None
+    warnings: tuple[str, ...] = ()
+    """What the checks found, and published all the same."""
 
     @property
     def took(self) -> timedelta:
         return (self.ended_at or self.started_at) - self.started_at
 
     def to_dict(self) -> dict[str, Any]:
+        fields = asdict(self) | {"warnings": list(self.warnings)}
         return {
             name: value.isoformat() if isinstance(value, datetime) else value
-            for name, value in asdict(self).items()
+            for name, value in fields.items()
         }
 
 
@@ -104,15 +107,23 @@ class RunLog:
         running = self._with_outcome("=", Outcome.RUNNING)
         return sql("SELECT MAX(id) FROM {} WHERE {}", self._table, running)
 
-    def succeed(self, run: Part, rows: Part = NULL, written: Part = NULL) -> Sql:
+    @property
+    def last_rows(self) -> Sql:
+        """A query for the source's rows at the last good run, if there was one."""
+        good = self._with_outcome("=", Outcome.OK)
+        return sql("SELECT row_count FROM {} WHERE {} ORDER BY id DESC LIMIT 1", self._table, good)
+
+    def succeed(self, run: Part, rows: Part, written: Part, warnings: Sql) -> Sql:
+        """The warnings are a text with one on each line, or NULL."""
         return sql(
-            "UPDATE {} SET outcome = {}, ended_at = {}, row_count = {}, rows_written = {}"
-            " WHERE id = {}",
+            "UPDATE {} SET outcome = {}, ended_at = {}, row_count = {}, rows_written = {},"
+            " error = {} WHERE id = {}",
             self._table,
             self._dialect.text(Outcome.OK),
             self._dialect.now,
             rows,
             written,
+            warnings,
             run,
         )
 
@@ -166,7 +177,10 @@ def find_runs(session: Session, *conditions: ColumnElement[bool], limit: int) ->
             rows=row.row_count,
             rows_written=row.rows_written,
             outcome=Outcome(row.outcome),
-            error=row.error,
+            error=None if row.outcome == Outcome.OK else row.error,
+            warnings=tuple(row.error.split("\n"))
+            if row.outcome == Outcome.OK and row.error
+            else (),
         )
         for row in session.rows(found)
     ]

@@ -2,20 +2,24 @@
 
 import json
 import shlex
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ColumnElement, delete, insert, select, update
+from sqlalchemy import ColumnElement, delete, false, insert, select, update
 
 from id3sql.engines.base import Dialect
 from id3sql.engines.compose import Sql, sql
 from id3sql.engines.session import Session
 from id3sql.errors import Id3sqlError, did_you_mean
-from id3sql.store.run_tables import schedules
+from id3sql.store.run_tables import schedule_options, schedules
 from id3sql.store.tables import models
 from id3sql.store.timetable import Timetable
+
+_OPTIONS = ("checks", "home", "event_format")
+"""The fields of a Schedule that are kept in `schedule_options`."""
 
 
 class Runner(StrEnum):
@@ -43,6 +47,12 @@ class Schedule:
     timetable: Timetable
     due_at: datetime
     paused: bool = False
+    checks: Mapping[str, str] = field(default_factory=dict)
+    """What each check does, where the user has said."""
+    home: str | None = None
+    """The store's database when it was added, where a copy of the store could reach that."""
+    event_format: int | None = None
+    """The `EVENT_FORMAT` of its event's body."""
 
     @property
     def reference(self) -> str:
@@ -66,12 +76,15 @@ class Schedule:
             "every_seconds": self.timetable.every,
             "cron": self.timetable.cron,
             "time_zone": self.timetable.zone,
+            "checks": dict(self.checks),
             "paused": self.paused,
             "due_at": None if self.paused else self.due_at.isoformat(),
         }
 
 
 def find_schedules(session: Session, *conditions: ColumnElement[bool]) -> list[Schedule]:
+    rows = session.rows(select(schedules).where(*conditions))
+    options = _options(session) if rows else {}
     found = [
         Schedule(
             name=row.name,
@@ -87,8 +100,9 @@ def find_schedules(session: Session, *conditions: ColumnElement[bool]) -> list[S
             timetable=Timetable(row.every_seconds, row.cron, row.time_zone, row.local_start),
             due_at=row.due_at.replace(tzinfo=UTC),
             paused=bool(row.paused),
+            **options.get(row.destination, {}),
         )
-        for row in session.rows(select(schedules).where(*conditions))
+        for row in rows
     ]
     return sorted(found, key=lambda schedule: schedule.name)
 
@@ -106,14 +120,10 @@ def schedule_into(session: Session, destination: str) -> Schedule | None:
 
 
 def versions_in_use(session: Session, model: str) -> dict[int, str]:
-    """The versions that schedules score with, paused ones too, each with the reason."""
+    """The versions that schedules score with, paused ones too, each with a schedule's name."""
     live = session.value(select(models.c.live_version).where(models.c.name == model))
     using = find_schedules(session, schedules.c.model == model)
-    return {
-        number: f"the schedule {each.name!r} scores with it"
-        for each in using
-        if (number := each.pinned_version or live)
-    }
+    return {number: each.name for each in using if (number := each.pinned_version or live)}
 
 
 def insert_schedule(session: Session, schedule: Schedule) -> None:
@@ -133,7 +143,9 @@ def insert_schedule(session: Session, schedule: Schedule) -> None:
         "time_zone": schedule.timetable.zone,
         "local_start": schedule.timetable.local_start,
     }
-    session.run(insert(schedules).values(row | _state(schedule)))
+    with session.transaction():
+        session.run(insert(schedules).values(row | _state(schedule)))
+        _write_options(session, schedule)
 
 
 def save_state(session: Session, schedule: Schedule) -> None:
@@ -142,8 +154,22 @@ def save_state(session: Session, schedule: Schedule) -> None:
     session.run(update(schedules).where(its_row).values(_state(schedule)))
 
 
+def save_options(session: Session, schedule: Schedule) -> None:
+    with session.transaction():
+        _write_options(session, schedule)
+
+
 def delete_schedule(session: Session, schedule: Schedule) -> None:
-    session.run(delete(schedules).where(schedules.c.name == schedule.name))
+    with session.transaction():
+        for table in (schedules, schedule_options):
+            session.run(delete(table).where(table.c.destination == schedule.destination))
+
+
+def check_can_change_schedules(session: Session, *, deleting: bool = False) -> None:
+    """Before a change to an event, which cannot be taken back."""
+    session.run(update(schedules).where(false()).values(paused=0))
+    for table in (schedules, schedule_options) if deleting else ():
+        session.run(delete(table).where(false()))
 
 
 def is_due_sql(dialect: Dialect, schedule: Schedule) -> Sql:
@@ -160,6 +186,24 @@ def is_due_sql(dialect: Dialect, schedule: Schedule) -> Sql:
 def set_due_sql(dialect: Dialect, schedule: Schedule, moment: Sql) -> Sql:
     table, destination = dialect.quote(schedules.name), dialect.text(schedule.destination)
     return sql("UPDATE {} SET due_at = {} WHERE destination = {}", table, moment, destination)
+
+
+def _options(session: Session) -> dict[str, dict[str, Any]]:
+    """By destination. A store from before revision 0003 is read as it is, with none."""
+    options: dict[str, dict[str, Any]] = {}
+    if session.dialect.describe_table(session, (schedule_options.name,)) is not None:
+        for row in session.rows(select(schedule_options)):
+            options.setdefault(row.destination, {})[row.name] = json.loads(row.content)
+    return options
+
+
+def _write_options(session: Session, schedule: Schedule) -> None:
+    destination = schedule.destination
+    session.run(delete(schedule_options).where(schedule_options.c.destination == destination))
+    for name in _OPTIONS:
+        if value := getattr(schedule, name):
+            row = {"destination": destination, "name": name, "content": json.dumps(value)}
+            session.run(insert(schedule_options).values(row))
 
 
 def _state(schedule: Schedule) -> dict[str, Any]:

@@ -51,6 +51,7 @@ class Store:
             return
         with self.database.session() as session:
             with _offering_another_store(session):
+                session.check_can_write()
                 revision = revisions.current_revision(session)
             if revision is None:
                 revisions.check_can_create(session)
@@ -128,6 +129,15 @@ class Store:
         """A session on an up-to-date store. Without `create` there must be a store already."""
         with self.database.session(create=create) as session:
             _bring_up_to_date(session, create=create)
+            session.reconnects = True  # it lies idle while rows are scored or compared
+            yield session
+
+    @contextmanager
+    def monitoring_session(self) -> Iterator[Session]:
+        """For reading runs and schedules, which needs no upgrade once their tables are there."""
+        with self.database.session() as session:
+            if (revisions.current_revision(session) or "") < revisions.FIRST_WITH_RUNS:
+                _bring_up_to_date(session, create=False)
             yield session
 
     @contextmanager

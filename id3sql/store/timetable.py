@@ -12,6 +12,17 @@ from id3sql.errors import UsageError, did_you_mean
 
 _DAY = 86_400
 _UNITS = {"w": 7 * _DAY, "d": _DAY, "h": 3600, "m": 60, "s": 1}
+_CRON_NAMES = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
+_CRON_FIELDS = 5
+_CRON_FORM = "Give minute, hour, day, month and weekday, such as '30 2 * * *', or such as @daily."
 _LONGEST = 366 * _DAY
 _FORESEEN = timedelta(days=30 * 365)
 """How far ahead `next_as_sql` knows a zone's changes of clock."""
@@ -39,6 +50,11 @@ class Timetable:
             if seconds is None or seconds % _DAY:
                 raise UsageError("--at goes with whole days, such as --every 1d --at 02:30.")
             start = datetime.combine(start, _time_of_day(at))
+        if cron is not None:
+            cron = _CRON_NAMES.get(cron.strip().lower(), cron)
+            # A sixth field is the second in some programs and the year in others.
+            if len(cron.split()) != _CRON_FIELDS:
+                raise UsageError(f"Cannot use --cron {cron!r}: it needs five fields. {_CRON_FORM}")
         timetable = cls(seconds, cron, zone, start)
         timetable.next_after(now)
         return timetable
@@ -95,7 +111,7 @@ class Timetable:
         except (CronSimError, StopIteration) as error:
             raise UsageError(
                 f"Cannot use --cron {self.cron!r}: {str(error).lower() or 'it never comes'}."
-                " Give minute, hour, day, month and weekday, such as '30 2 * * *'."
+                f" {_CRON_FORM}"
             ) from None
 
 

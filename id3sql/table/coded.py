@@ -6,6 +6,7 @@ from functools import cache, partial
 from id3sql.engines.base import Dialect
 from id3sql.engines.compose import Sql, all_of, join, sql
 from id3sql.engines.schema import Column
+from id3sql.engines.session import Session
 from id3sql.errors import DatabaseError
 from id3sql.learn.counter import Split
 from id3sql.table.holders import Holder, Wanted
@@ -17,12 +18,15 @@ from id3sql.tree import NULL_CODE, Condition, Feature, Kind
 _CODED = Sql("id3sql_coded")
 _BATCH = Sql("id3sql_batch")  # the rows that one level counts, each with its node
 _FOLD = Sql("fold")
+_ROW_NUMBER = Sql("id3sql_row BIGINT AUTO_INCREMENT PRIMARY KEY")
+_WORDS_FOR_A_KEY = 4  # the number, and its entry in a hash index
 _HEADROOM = 1.03  # for rows that arrive after they were counted
 
 
-def table_bytes(words: int, rows: int) -> int:
+def table_bytes(session: Session, words: int, rows: int) -> int:
     """In memory, a row's node or fold and the server's own marks take one more word."""
-    return int(rows * _HEADROOM) * 8 * (words + 1)
+    key_words = _WORDS_FOR_A_KEY * session.server.needs_primary_keys
+    return int(rows * _HEADROOM) * 8 * (words + 1 + key_words)
 
 
 def coded_routes(dialect: Dialect, features: Sequence[Feature], packing: PackedWords) -> Routes:
@@ -62,13 +66,13 @@ class CodedRows(Holder):
     def create(self, memory: int) -> None:
         """Raises a DatabaseError where work tables are not allowed."""
         self._memory = memory
-        self._create(_CODED, [] if self.fold is None else [_FOLD])
+        self._create(_CODED)
 
     def fill(self) -> None:
         """One statement, so each row is read in one state. Raises a DatabaseError if it is full."""
         select = self.partition.source.select(filter(None, (self.fold, *self.columns.values())))
-        rows = self.session.run(sql("INSERT INTO {} {}", _CODED, select))
-        self._memory -= table_bytes(len(self.columns), rows)
+        rows = self._insert(_CODED, select)
+        self._memory -= table_bytes(self.session, len(self.columns), rows)
 
     def drop(self) -> None:
         for name in (_CODED, _BATCH)[: 1 + self._has_batch]:
@@ -97,25 +101,36 @@ class CodedRows(Holder):
 
     def _fill_batch(self, rows: Sql, expected: int) -> bool:
         """Copy the rows, so that each query scans only them. False if there is no room."""
-        is_too_large = table_bytes(len(self.columns), expected) > self._memory
+        is_too_large = table_bytes(self.session, len(self.columns), expected) > self._memory
         if is_too_large and self.dialect.uses_server_memory:
             return False
         try:
             if self._has_batch:
                 self.session.run(sql("DELETE FROM {}", _BATCH))
             else:
-                self._create(_BATCH, [NODE])
+                self._create(_BATCH)
                 self._has_batch = True
-            self.session.run(sql("INSERT INTO {} {}", _BATCH, rows))
+            self._insert(_BATCH, rows)
         except DatabaseError as error:
             if error.code not in self.dialect.no_work_table_errors:
                 raise
             return False
         return True
 
-    def _create(self, name: Sql, leading: Sequence[Sql]) -> None:
+    def _create(self, name: Sql) -> None:
         for statement in self.dialect.limit_work_tables(self._memory):
             self.session.run(statement)
-        columns = [sql("{} INTEGER NOT NULL", each) for each in leading]
+        columns = [sql("{} INTEGER NOT NULL", each) for each in self._leading(name)]
         columns += [sql("{} BIGINT NOT NULL", each) for each in self.columns]
-        self.session.run(self.dialect.create_work_table(name, columns, fast=True))
+        if self.session.server.needs_primary_keys:
+            columns.append(_ROW_NUMBER)
+        self.session.run(self.dialect.create_work_table(name, columns, in_memory=True))
+
+    def _insert(self, name: Sql, rows: Sql) -> int:
+        columns = join([*self._leading(name), *self.columns])
+        return self.session.run(sql("INSERT INTO {} ({}) {}", name, columns, rows))
+
+    def _leading(self, name: Sql) -> list[Sql]:
+        if name == _BATCH:
+            return [NODE]
+        return [] if self.fold is None else [_FOLD]

@@ -8,6 +8,7 @@ from id3sql.engines.loading import Batch, NewTable
 from id3sql.engines.session import Session
 from id3sql.errors import RefusedError, UsageError
 from id3sql.files import TypedFile
+from id3sql.table.marks import scores_mark
 from id3sql.table.source import find_table, is_query, is_view
 
 
@@ -52,7 +53,7 @@ class ImportTarget:
             raise RefusedError(
                 f"{name!r} is a view, which is never replaced. Give another --table."
             )
-        if session.dialect.is_scores_table(session, self._name):
+        if scores_mark(session, self._name) is not None:
             raise RefusedError(
                 f"{name!r} holds scores that id3sql publishes, so a file never replaces it."
                 " Give another --table, or remove any schedule that fills it and drop it first."

@@ -58,15 +58,18 @@ class PathFinder:
             return "this engine counts the source fastest"
         packing = PackedWords(self._target, self._codings)
         grouping = min(dialect.grouping_memory * len(partitions), self._budget // 4)
-        coded = table_bytes(len(packing.columns), survey.rows)
+        coded = table_bytes(self._reader.session, len(packing.columns), survey.rows)
         if dialect.uses_server_memory and coded + grouping > self._budget:
             needed = coded + dialect.grouping_memory * len(partitions)
             return f"a coded copy would need --server-memory {needed // 2**20 + 1}"
         holders = {each: CodedRows(each, packing.columns, self._fold) for each in partitions}
 
-        def code(partition: Partition) -> DatabaseError | None:
+        def code(partition: Partition) -> str | None:
             share = (survey.partition_rows[partition.session] + 1) / (survey.rows + len(holders))
             try:
+                if obstacle := dialect.allow_work_tables(partition.session):
+                    return obstacle
+                resources.callback(holders[partition].drop)
                 dialect.prepare_counting(partition.session, grouping // len(holders))
                 holders[partition].create(int((self._budget - grouping) * share))
                 if fill:
@@ -74,14 +77,13 @@ class PathFinder:
             except DatabaseError as error:
                 if error.code not in dialect.no_work_table_errors:
                     raise
-                return error
+                cause = str(error).partition(". ")[0]
+                return f"no work table could be used (error {error.code}: {cause})"
             return None
 
-        for holder in holders.values():
-            resources.callback(holder.drop)
         if refusal := next(filter(None, self._reader.on_each(code)), None):
             resources.close()
-            return f"no work table could be used (error {refusal.code})"
+            return refusal
         held = packing, coded_routes(dialect, survey.features, packing), holders
         reason = "rows are coded once into temporary tables"
         if not dialect.uses_server_memory:

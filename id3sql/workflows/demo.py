@@ -11,6 +11,7 @@ import id3sql
 from id3sql.engines.database import Connectable, Database
 from id3sql.files import FileOptions, TypedFile
 from id3sql.report.demo import Demo
+from id3sql.table.marks import scores_mark
 from id3sql.table.source import find_table
 
 EMBEDDED = "sqlite:///id3sql-demo.db"
@@ -60,9 +61,7 @@ def _load(path: Path, database: Database, store: id3sql.Store) -> str:
             has_table, has_scores = (
                 find_table(session, each)[1] is not None for each in (name, _scores_name(name))
             )
-            are_scores = has_scores and session.dialect.is_scores_table(
-                session, (_scores_name(name),)
-            )
+            are_scores = has_scores and scores_mark(session, (_scores_name(name),)) is not None
         is_demo_model = name in models and _is_demo_tree(store.load(name), name)
         if (name in models and not is_demo_model) or (
             has_scores and not (is_demo_model and are_scores)

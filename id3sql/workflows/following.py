@@ -1,25 +1,30 @@
-"""Keeping the bodies of events in step with the live version and the baselines."""
+"""Keeping the bodies of events in step with the live version, the baselines and this release."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
-from sqlalchemy import false, update
-
+from id3sql.arguments import checked
 from id3sql.engines.compose import Sql, join, sql
-from id3sql.engines.events import Events
+from id3sql.engines.events import Event, Events
 from id3sql.engines.session import Session
 from id3sql.errors import DatabaseError, Id3sqlError, RefusedError
-from id3sql.scoring.baselines import Baselines
-from id3sql.scoring.destination import SCORE_COLUMNS, Destination, find_destination
-from id3sql.scoring.event_body import EventBody
+from id3sql.scoring.copies import copy_problem
+from id3sql.scoring.destination import SCORE_COLUMNS
+from id3sql.scoring.event_body import EVENT_FORMAT, EventBody
+from id3sql.scoring.event_steps import event_steps
 from id3sql.scoring.jobs import Job
-from id3sql.scoring.publishing import Publication
-from id3sql.scoring.running import reading
 from id3sql.scoring.steps import Steps
-from id3sql.scoring.tally import training_tally
 from id3sql.store import Store
 from id3sql.store.run_tables import runs, schedules, store_time
-from id3sql.store.schedules import Runner, Schedule, find_schedules
+from id3sql.store.schedules import (
+    Runner,
+    Schedule,
+    check_can_change_schedules,
+    find_schedules,
+    save_options,
+)
+from id3sql.table.marks import scores_mark
 
 _SECONDS_TO_WAIT = 600
 
@@ -35,7 +40,9 @@ def following(store: Store, model: str, version: int) -> Iterator[None]:
         followers = [
             each
             for each in find_schedules(ledger, schedules.c.model == model)
-            if has_event(each) and each.pinned_version is None
+            if has_event(each)
+            and each.pinned_version is None
+            and not copy_problem(ledger, store, each)
         ]
         for schedule in followers:
             try:
@@ -51,9 +58,38 @@ def following(store: Store, model: str, version: int) -> Iterator[None]:
                 install_event(store, ledger, schedule)
 
 
+@checked
+def upgrade_events(store: Store) -> list[Schedule]:
+    """Upgrade the store, and make afresh the events of earlier releases. Gives their schedules.
+
+    Each keeps its account, where this one may see to that. One that fails does not stop the rest.
+    """
+    upgraded, failures = [], []
+    with store.session() as ledger:
+        if not any(map(is_outdated, find_schedules(ledger))):
+            return []
+        with changing_schedules(ledger):
+            for schedule in filter(is_outdated, find_schedules(ledger)):
+                try:
+                    if copy_problem(ledger, store, schedule):
+                        events_in(ledger).disable(ledger, event_name(schedule))
+                    else:
+                        install_event(store, ledger, schedule, keep_account=True)
+                        upgraded.append(schedule)
+                except Id3sqlError as error:
+                    failures.append(f"The event of {schedule.name!r} keeps its old SQL: {error}")
+    if failures:
+        raise Id3sqlError(
+            f"The store's tables are up to date. {' '.join(failures)}"
+            " Then run `id3sql db upgrade` again."
+        )
+    return upgraded
+
+
 @contextmanager
 def changing_schedules(ledger: Session) -> Iterator[None]:
     """One process at a time, so that no event is installed from a state that has passed."""
+    ledger.check_can_write()
     with ledger.dialect.lock(ledger, "change schedules", _SECONDS_TO_WAIT) as held:
         if not held:
             raise Id3sqlError("Another process is still changing schedules. Run it again later.")
@@ -63,6 +99,10 @@ def changing_schedules(ledger: Session) -> Iterator[None]:
 def has_event(schedule: Schedule) -> bool:
     """Whether an event should be running it now."""
     return schedule.runner is Runner.EVENT and not schedule.paused
+
+
+def is_outdated(schedule: Schedule) -> bool:
+    return has_event(schedule) and schedule.event_format != EVENT_FORMAT
 
 
 def event_name(schedule: Schedule) -> str:
@@ -75,47 +115,62 @@ def events_in(ledger: Session) -> Events:
     return events
 
 
+def check_can_install(ledger: Session, schedule: Schedule) -> None:
+    """Before a run after which an event is made afresh, so that a failure changes nothing."""
+    _rehearse(ledger, Job.scheduled(ledger, schedule))
+    events_in(ledger).check_can_change(ledger, event_name(schedule))
+
+
 def install_event(
-    store: Store, ledger: Session, schedule: Schedule, coming: int | None = None
+    store: Store,
+    ledger: Session,
+    schedule: Schedule,
+    coming: int | None = None,
+    *,
+    keep_account: bool = False,
 ) -> None:
     """Give the event the schedule's version, and any that is about to go live."""
     events, job = events_in(ledger), Job.scheduled(ledger, schedule)
-    bodies: dict[int, Steps] = {}
+    _rehearse(ledger, job)
+    body = EventBody(events, ledger.dialect, schedule, job)
+    versions: dict[int, Steps] = {}
     if coming is not None:
-        bodies |= _steps(store, ledger, job, f"{schedule.model}@{coming}")
+        versions |= event_steps(store, ledger, body, f"{schedule.model}@{coming}")
     try:
-        bodies |= _steps(store, ledger, job, schedule.reference)
+        versions |= event_steps(store, ledger, body, schedule.reference)
     except Id3sqlError as error:
         # A version is often replaced just because the source no longer suits it.
         if coming is None or isinstance(error, DatabaseError):
             raise
-    _rehearse(ledger, job)
-    now, every = store_time(ledger), schedule.timetable.every
-    assert every is not None
-    body = EventBody(events, ledger.dialect, schedule, job).holding(bodies, now)
-    about = f"id3sql schedule {schedule.name}"
-    events.install(ledger, event_name(schedule), about, schedule.due_at, every, body)
-
-
-def _steps(store: Store, session: Session, job: Job, reference: str) -> dict[int, Steps]:
-    version, tree = store.load_version(reference)
-    with reading(session, job) as reader:
-        name = find_destination(session, job, reader.source, tree).name
-        publication = Publication(reader.source, tree, version.number, Destination(name, True))
-        baseline = Baselines(store, session, job, version, tree).current(reader)
-    # An event cannot set its own baseline, and must not go on for ever without one.
-    return {version.number: publication.steps(baseline or training_tally(tree))}
+    assert schedule.timetable.every is not None
+    event = Event(
+        name=event_name(schedule),
+        about=f"id3sql schedule {schedule.name}",
+        tick=schedule.due_at,
+        every=schedule.timetable.every,
+        body=body.holding(versions, store_time(ledger), events.is_in(ledger)),
+    )
+    events.install(ledger, event, keep_account=keep_account)
+    if schedule.event_format != EVENT_FORMAT:
+        save_options(ledger, replace(schedule, event_format=EVENT_FORMAT))
 
 
 def _rehearse(session: Session, job: Job) -> None:
     """An event has the grants of whoever last installed it, and misses them only when it runs."""
     dialect, probe = session.dialect, Sql("id3sql_probe")
-    session.run(dialect.create_work_table(probe, [Sql("n INTEGER")], [Sql("n")]))
-    session.run(dialect.drop_work_table(probe))
-    session.run(update(schedules).where(false()).values(paused=0))
+    if dialect.work_table_obstacle and (
+        obstacle := session.value(sql("SELECT {}", dialect.work_table_obstacle))
+    ):
+        raise Id3sqlError(obstacle)
+    create = dialect.create_work_table(probe, [Sql("n INTEGER")], [Sql("n")])
+    for statement in (*dialect.before_work_tables(session), create, dialect.drop_work_table(probe)):
+        session.run(statement)
+    check_can_change_schedules(session)
     tables = {dialect.quote(runs.name): runs.c.keys()}
-    if (scores := dialect.describe_table(session, job.scores_name)) is not None:
-        tables[dialect.quote(*job.scores_name)] = [*scores.primary_key, *SCORE_COLUMNS]
+    scores = dialect.describe_table(session, job.scores_name)
+    if scores is not None and scores_mark(session, job.scores_name) is not None:
+        own = [each.name for each in scores.columns if each.name in SCORE_COLUMNS]
+        tables[dialect.quote(*job.scores_name)] = [*scores.primary_key, *own]
     for table, names in tables.items():
         columns = [dialect.quote(name) for name in names]
         session.run(

@@ -115,6 +115,8 @@ def promote(
                     f" To promote it all the same: id3sql models promote {wanted.quoted} --force",
                     promotion,
                 )
+        if store.version(wanted.model) != promotion.previous:  # the lock was lost while idle
+            raise Id3sqlError(f"Another process has changed {wanted.model!r}. Run it again.")
         if dry_run:
             return promotion
         with following(store, wanted.model, wanted.number):

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import timedelta
+from itertools import takewhile
 
 from id3sql.arguments import checked
 from id3sql.engines.database import Connectable, Database
 from id3sql.engines.session import Session
 from id3sql.errors import DatabaseError, UsageError
+from id3sql.scoring.copies import copy_problem
 from id3sql.scoring.health import Health, lateness
 from id3sql.scoring.jobs import Job, place_of
 from id3sql.scoring.running import Scorer
@@ -18,9 +20,10 @@ from id3sql.store.run_tables import store_time
 from id3sql.store.runs import Outcome, ScoringRun, find_runs, last_run
 from id3sql.store.schedules import Schedule, find_schedules, schedule_named
 from id3sql.store.timetable import duration
-from id3sql.workflows.following import event_name, events_in, has_event
+from id3sql.workflows.following import event_name, events_in, has_event, is_outdated
 
 _RUN = run_tables.runs.c
+_MOST_RUNS_TO_COUNT = 100
 
 
 @checked
@@ -28,7 +31,7 @@ def runs(store: Store, name: str | None = None, *, limit: int = 20) -> list[Scor
     """The latest runs, newest first: all of them, or those on one schedule's scores table."""
     if not 0 < limit < 2**31:
         raise UsageError(f"--limit must be 1 or more, not {limit}.")
-    with store.session() as ledger:
+    with store.monitoring_session() as ledger:
         if name is None:
             return find_runs(ledger, limit=limit)
         destination = schedule_named(ledger, name).destination
@@ -46,7 +49,7 @@ def check(
     """The health of one schedule or of all. `grace`, such as "30m", is how late a run may be."""
     allowed = None if grace is None else timedelta(seconds=duration(grace, "--grace"))
     database = store.database if db is None else Database.of(db)
-    with store.session() as ledger:
+    with store.monitoring_session() as ledger:
         chosen = find_schedules(ledger) if name is None else [schedule_named(ledger, name)]
         return [_Checkup(store, ledger, database, each).health(allowed) for each in chosen]
 
@@ -65,18 +68,30 @@ class _Checkup:
         schedule = self._schedule
         its_own = self._on_its_table, _RUN.schedule == schedule.name
         last = last_run(self._ledger, *its_own, _RUN.outcome != Outcome.RUNNING.value)
-        problems = () if schedule.paused else tuple(self._problems(last, grace))
-        return Health(schedule, last, problems)
+        if schedule.paused:
+            return Health(schedule, last, ())
+        problems = tuple(self._problems(last, grace))
+        return Health(schedule, last, problems, tuple(self._warnings()))
+
+    def _warnings(self) -> Iterator[str]:
+        """Those of the run whose scores are published, whoever made it."""
+        published = last_run(self._ledger, self._on_its_table, _RUN.outcome == Outcome.OK.value)
+        yield from published.warnings if published else ()
+        if is_outdated(self._schedule):
+            yield "Its event was made by an earlier release. Run `id3sql db upgrade`."
 
     def _problems(self, last: ScoringRun | None, grace: timedelta | None) -> Iterator[str]:
         schedule, under_way = self._schedule, self._under_way()
-        if under_way is not None and self._was_killed(under_way):
-            if under_way.schedule == schedule.name:
-                yield "the last run was killed. The next one will do its work."
-            under_way = None
+        if not schedule.database and (problem := copy_problem(self._ledger, self._store, schedule)):
+            yield problem
+            return
+        has_died = under_way is not None and self._was_killed(under_way)
+        if killed := self._killed_in_a_row(under_way if has_died else None):
+            yield _killed_words(killed)
         elif last is not None and last.outcome is not Outcome.OK and not self._was_mended(last):
             verb = "failed" if last.outcome is Outcome.FAILED else f"was {last.outcome}"
             yield f"the last run {verb}: {last.error}"
+        under_way = None if has_died else under_way
         if has_event(schedule) and (
             problem := events_in(self._ledger).problem(self._ledger, event_name(schedule))
         ):
@@ -86,6 +101,15 @@ class _Checkup:
 
     def _under_way(self) -> ScoringRun | None:
         return last_run(self._ledger, self._on_its_table, _RUN.outcome == Outcome.RUNNING.value)
+
+    def _killed_in_a_row(self, unmarked: ScoringRun | None) -> int:
+        """How many of its latest runs died. `unmarked` has, but is still logged as running."""
+        its_own = self._on_its_table, _RUN.schedule == self._schedule.name
+        latest = find_runs(self._ledger, *its_own, limit=_MOST_RUNS_TO_COUNT)
+        ended = [run for run in latest if run.outcome is not Outcome.RUNNING or run == unmarked]
+        return len(
+            [*takewhile(lambda run: run.outcome is Outcome.KILLED or run == unmarked, ended)]
+        )
 
     def _was_mended(self, last: ScoringRun) -> bool:
         """A refusal is about the rows, so a later run by hand settles it. A failure may recur."""
@@ -102,3 +126,12 @@ class _Checkup:
                 with Scorer(self._store, session, self._ledger).lock(job, 0) as held:
                     return held and self._under_way() == run
         return False
+
+
+def _killed_words(runs: int) -> str:
+    if runs == 1:
+        return "the last run was killed. The next one will do its work."
+    return (
+        f"the last {runs} runs were killed, so the next is likely to be too. The server's error"
+        " log, or the worker's, says what ends them; `id3sql score` by hand may too."
+    )

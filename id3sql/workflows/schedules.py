@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import builtins
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from id3sql.arguments import checked
 from id3sql.engines.database import Connectable, Database
 from id3sql.engines.session import Session
-from id3sql.errors import Id3sqlError, UsageError, did_you_mean
+from id3sql.errors import Id3sqlError, RefusedError, UsageError, did_you_mean
+from id3sql.scoring.checks import CheckActions
+from id3sql.scoring.copies import copy_problem, home_database
+from id3sql.scoring.event_body import EVENT_FORMAT
 from id3sql.scoring.jobs import Job, place_of
 from id3sql.scoring.running import Scorer, scoring_in
 from id3sql.store import Store
@@ -20,6 +24,7 @@ from id3sql.store.runs import ScoringRun
 from id3sql.store.schedules import (
     Runner,
     Schedule,
+    check_can_change_schedules,
     delete_schedule,
     find_schedules,
     insert_schedule,
@@ -28,11 +33,30 @@ from id3sql.store.schedules import (
 )
 from id3sql.store.timetable import Timetable
 from id3sql.table import Table
-from id3sql.workflows.following import changing_schedules, event_name, events_in, install_event
+from id3sql.workflows.following import (
+    changing_schedules,
+    check_can_install,
+    event_name,
+    events_in,
+    install_event,
+    upgrade_events,
+)
 from id3sql.workflows.monitoring import check, runs
 from id3sql.workflows.worker import run_due, work
 
-__all__ = ["Added", "add", "check", "list", "pause", "remove", "resume", "run_due", "runs", "work"]
+__all__ = [
+    "Added",
+    "add",
+    "check",
+    "list",
+    "pause",
+    "remove",
+    "resume",
+    "run_due",
+    "runs",
+    "upgrade_events",
+    "work",
+]
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,26 +81,30 @@ def add(
     runner: str | None = None,
     name: str | None = None,
     where: str | None = None,
+    check: Mapping[str, str] | None = None,
 ) -> Added:
     """Score once, and if that succeeds, again `every` so long (such as "15m") or by `cron`.
 
     It follows the model's live version, unless `model` names one. `at` is a time of day.
+    `check` is as in `score`, and is kept with the schedule.
     """
     name = into if name is None else name
     if problem := name_problem(name):
         raise UsageError(f"A schedule's name cannot {problem}: {name!r}. Give another with --name.")
-    version, table = store.version(model), table.filter(where)
+    checks = CheckActions().given(check)
+    version = store.version(model)
     is_pinned = Reference.parse(model).version is not None
     with scoring_in(table.database, store) as scorer, model_lock(scorer.ledger, version.model):
         ledger, now = scorer.ledger, store_time(scorer.ledger)
         timetable = Timetable.of(now, every=every, at=at, cron=cron, zone=time_zone)
         chosen, reason = _choose_runner(scorer, timetable, runner)
-        job = replace(Job.of(scorer.session, store, table, into), schedule=name)
+        table, place = scorer.keyed(table.filter(where), model), place_of(table.database, store)
+        job = replace(Job.of(scorer.session, store, table, into), schedule=name, checks=checks)
         schedule = Schedule(
             name=name,
             model=version.model,
             pinned_version=version.number if is_pinned else None,
-            database=place_of(table.database, store),
+            database=place,
             source=table.source,
             where=table.where,
             key=table.given_key,
@@ -85,8 +113,14 @@ def add(
             runner=chosen,
             timetable=timetable,
             due_at=now,
+            checks=dict(check or {}),
+            home=home_database(scorer.session, place),
+            event_format=EVENT_FORMAT if chosen is Runner.EVENT else None,
         )
         _check_is_new(ledger, schedule)
+        check_can_change_schedules(ledger, deleting=True)
+        if chosen is Runner.EVENT:
+            check_can_install(ledger, schedule)
         with scorer.turn(job):
             trial = scorer.run(job, schedule.reference)
         with changing_schedules(ledger):
@@ -103,7 +137,7 @@ def list(store: Store) -> builtins.list[Schedule]:
     with store.database.session() as session:
         if current_revision(session) is None:
             return []
-    with store.session() as ledger:
+    with store.monitoring_session() as ledger:
         return find_schedules(ledger)
 
 
@@ -112,9 +146,10 @@ def pause(store: Store, name: str) -> Schedule:
     """Start no more runs. One that is under way goes on to its end."""
     with store.session() as ledger, changing_schedules(ledger):
         schedule = replace(schedule_named(ledger, name), paused=True)
-        save_state(ledger, schedule)
+        check_can_change_schedules(ledger)
         if schedule.runner is Runner.EVENT:
             events_in(ledger).disable(ledger, event_name(schedule))
+        save_state(ledger, schedule)
     return schedule
 
 
@@ -134,6 +169,10 @@ def resume(
         if place_of(database, store) != schedule.database:
             place = schedule.database or store.database.address
             raise UsageError(f"The schedule {name!r} scores in {place}. Give that as --db.")
+        if problem := copy_problem(scorer.session, store, schedule):
+            raise RefusedError(problem)
+        if schedule.runner is Runner.EVENT:
+            check_can_install(ledger, schedule)
         job = Job.scheduled(scorer.session, schedule)
         with scorer.turn(job):
             run = scorer.run(job, schedule.reference, force=accept)
@@ -147,6 +186,7 @@ def remove(store: Store, name: str) -> Schedule:
     """Its scores table and its runs stay."""
     with store.session() as ledger, changing_schedules(ledger):
         schedule = schedule_named(ledger, name)
+        check_can_change_schedules(ledger, deleting=True)
         if schedule.runner is Runner.EVENT and (events := ledger.dialect.events()):
             events.drop(ledger, event_name(schedule))
         delete_schedule(ledger, schedule)

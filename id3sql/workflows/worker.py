@@ -11,7 +11,8 @@ from typing import Any, NoReturn
 from id3sql.arguments import checked
 from id3sql.engines.compose import Sql
 from id3sql.engines.database import Connectable, Database
-from id3sql.errors import Id3sqlError
+from id3sql.errors import Id3sqlError, RefusedError
+from id3sql.scoring.copies import copy_problem
 from id3sql.scoring.jobs import Job, place_of
 from id3sql.scoring.running import scoring_in
 from id3sql.store import Store
@@ -109,4 +110,7 @@ class Worker:
                 # Another worker may have run this very tick since it was read.
                 if not held or schedule_into(ledger, seen.destination) != seen:
                     return None
+                if problem := copy_problem(scorer.session, self._store, seen):
+                    ledger.run(move_on()[0])
+                    raise RefusedError(problem)
                 return scorer.run(job, seen.reference, runner=Runner.WORKER, at_end=move_on)

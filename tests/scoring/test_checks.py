@@ -37,7 +37,7 @@ def telco(db):
     def publish(model="churn", **settings):
         if settings or not store.versions():
             store.save(model, id3sql.train(table, target="Churn", **settings))
-        id3sql.score(store, model, table, into="scores")
+        id3sql.score(store, model, table, into="scores", force=model != "churn")
 
     publish()
     return publish
@@ -75,7 +75,7 @@ def test_each_fault_is_refused_and_logged(db):
         "UPDATE customers SET plan = NULL WHERE id > 800": r"commonest: NULL \(399 rows",
         "UPDATE customers SET tenure = tenure * 30": "'tenure' that it never had",
         "UPDATE customers SET tenure = tenure / 12": "mix of predictions",
-        "DELETE FROM customers WHERE id > 20": "all but empty",
+        "DELETE FROM customers WHERE id > 20": "shrunk by over a fifth",
         "DELETE FROM customers": "is empty",
     }
     db.execute("CREATE TABLE sound AS SELECT * FROM customers")
@@ -91,10 +91,9 @@ def test_each_fault_is_refused_and_logged(db):
 
 def test_a_first_run_is_held_to_training_and_force_resets_that(shop):
     shop.db.execute("UPDATE customers SET plan = 'yearly'")
-    with pytest.raises(id3sql.RefusedError, match="mix of predictions"):
-        shop.score()
+    assert "mix of predictions" in shop.score().warnings[0]
     shop.score(force=True)
-    shop.score()
+    assert shop.score().warnings == ()
     shop.db.create("customers", COLUMNS, customers(2000))
     with pytest.raises(id3sql.RefusedError, match=r"% at the baseline"):
         shop.score()

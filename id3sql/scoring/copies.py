@@ -1,0 +1,50 @@
+"""Schedules that came with a copy of their database, as from production into staging."""
+
+from id3sql.engines.compose import Sql
+from id3sql.engines.session import Session
+from id3sql.scoring.jobs import Job, full_name
+from id3sql.store import Store
+from id3sql.store.schedules import Schedule
+from id3sql.table import Table
+from id3sql.table.source import is_query
+
+
+def home_database(session: Session, place: str) -> str | None:
+    """For a new schedule: the database in which its names mean what they were meant to."""
+    is_reachable = session.dialect.schemas_are_databases and not place
+    return session.dialect.own_schema(session)[-1] if is_reachable else None
+
+
+def copy_problem(session: Session, store: Store, schedule: Schedule) -> str | None:
+    """Why a schedule must not run here: it is a copy, and names tables of another database."""
+    if schedule.home is None:
+        return None
+
+    def folded(database: str) -> str:
+        return full_name(session, (database, ""))[0]
+
+    here = folded(session.dialect.own_schema(session)[-1])
+    # A store that was copied before revision 0003 took the copy for its home.
+    table = Table(session.database, schedule.source)
+    is_same_table = Job.of(session, store, table, schedule.into).destination == schedule.destination
+    if here == folded(schedule.home) and is_same_table:
+        return None
+    named = schema_names(session, schedule)
+    databases = {folded(row[0]) for row in session.rows(Sql("SHOW DATABASES"))}
+    if not (outside := (set(map(folded, named)) & (databases | {folded(schedule.home)})) - {here}):
+        return None
+    return (
+        f"The schedule {schedule.name!r} was copied here with its database, and names tables in"
+        f" {min(outside)!r}, so it does not run. Remove it, and add one for this database."
+    )
+
+
+def schema_names(session: Session, schedule: Schedule) -> set[str]:
+    """Every name in a schedule that could be that of a schema."""
+    texts = [schedule.where or ""]
+    names = {schedule.into.rpartition(".")[0]}
+    if is_query(schedule.source):
+        texts.append(schedule.source)
+    else:
+        names.add(schedule.source.rpartition(".")[0])
+    return names.union(*map(session.dialect.tokenizer.qualifiers, texts)) - {""}
