@@ -75,6 +75,9 @@ class Dialect(Counting, Writing):
         """The URL and the options to give `create_engine`."""
         return url, {}
 
+    def adapt(self, engine: Engine) -> None:
+        """Finish an Engine that was made from `engine_arguments`."""
+
     def exists(self, url: URL) -> bool:
         """False where connecting would create the database. An error where it could not."""
         return True

@@ -44,6 +44,7 @@ class Database:
             url = _parse(target)
             self.dialect = _dialect(url)
             self.engine = _create_engine(url, self.dialect)
+            self.dialect.adapt(self.engine)
         else:
             engine = getattr(target, "sync_engine", target)
             if not isinstance(engine, Engine):
@@ -155,16 +156,19 @@ def _directly(work: Callable[[], Any]) -> Any:
 def _parse(target: str | URL) -> URL:
     escape = "Write @ in a password as %40, / as %2F and ? as %3F."
     try:
-        url = make_url(target)
+        url = make_url(target, keep_blank_values=True)
     except (ArgumentError, ValueError):
         raise UsageError(
             f"That is not a database URL. Give one {_URL_EXAMPLES}. {escape}"
         ) from None
     # The tail of a password with a bare @ in it would be taken for the host, and shown.
     after_password = [url.host, url.database, *url.query]
-    if url.password is not None and any("@" in part for part in after_password if part):
+    in_option = "password=" in (url.password or "").partition("?")[2]  # such as ssl_key_password
+    if in_option or (url.password is not None and any("@" in (p or "") for p in after_password)):
         raise UsageError(f"The database URL has more than one @. {escape}")
-    return url
+    # An empty option is left out, but an empty ssl_ca must not pass for "do not verify".
+    empty = [key for key, value in url.query.items() if not value and "ssl" not in key.lower()]
+    return url.difference_update_query(empty)
 
 
 def _dialect(url: URL) -> Dialect:

@@ -16,7 +16,7 @@ from id3sql.engines.compose import Sql, join, sql
 from id3sql.engines.costs import Costs
 from id3sql.engines.mysql_columns import indexable, query_column, table_column, type_bytes
 from id3sql.engines.mysql_sessions import catalog_rows
-from id3sql.engines.mysql_tls import take_tls_options
+from id3sql.engines.mysql_tls import negotiate_tls, read_tls_error, take_tls_options
 from id3sql.engines.schema import Column, Schema
 from id3sql.engines.tokens import Tokenizer
 from id3sql.engines.writing import VOLATILE_DEFAULT, MemoryLimit
@@ -25,7 +25,7 @@ from id3sql.tree import Kind, Value
 from id3sql.tree.values import to_seconds
 
 if TYPE_CHECKING:
-    from sqlalchemy import URL
+    from sqlalchemy import URL, Engine
 
     from id3sql.engines.database import Database
     from id3sql.engines.events import Events
@@ -82,7 +82,8 @@ class MySQL(Dialect):
         Sql("START TRANSACTION WITH CONSISTENT SNAPSHOT"),
     )
     hints: ClassVar = {
-        **dict.fromkeys((1045, 1698), "Check the user name and password in the URL."),
+        1045: "Check the user name and password in the URL, and whether the account needs TLS.",
+        1698: "Check the user name and password in the URL.",
         1044: (
             "Check the database's name, and the account's grants on it: reading needs SELECT,"
             " scoring also CREATE TEMPORARY TABLES, and a schedule's event also EVENT."
@@ -98,6 +99,7 @@ class MySQL(Dialect):
         **dict.fromkeys((1264, 1265, 1366, 1406), "Widen that scores column to match the source."),
         2003: "Check the host and port in the URL, and that the server runs.",
         **dict.fromkeys(_CONNECTION_LOST, "The connection was cut. Run it again."),
+        3159: "The server requires TLS. Put ssl-mode=REQUIRED, or a stricter mode, in the URL.",
     }
     passing_errors = frozenset({1205, 1213})
     bad_key_errors = frozenset({1048, 1062})
@@ -133,6 +135,9 @@ class MySQL(Dialect):
         url, tls = take_tls_options(url)
         return url, {"connect_args": {"charset": "utf8mb4", **tls}}
 
+    def adapt(self, engine: Engine) -> None:
+        negotiate_tls(engine)
+
     def prepare(self, session: Session) -> None:
         version = session.connection.dialect.server_version_info
         self.check_version("MariaDB" if mysql_sessions.is_mariadb(session) else "MySQL", version)
@@ -156,7 +161,8 @@ class MySQL(Dialect):
     def read_error(self, error: BaseException) -> tuple[ErrorCode, str]:
         match error.args:
             case (int(code), str(message), *_):
-                return code, message or "The connection to the server was lost"
+                message = message or "The connection to the server was lost"
+                return read_tls_error(code, message) or (code, message)
         return None, str(error)
 
     def lock_name(self, schema: TableName, name: str) -> Sql:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 import time
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import AbstractContextManager
@@ -95,6 +96,7 @@ class PostgreSQL(Dialect):
     begin_stream = (Sql("BEGIN"),)
     hints: ClassVar = {
         "08001": "Check the host, port, database, user name and password in the URL.",
+        "tls": "Check sslmode, sslrootcert and any sslcert in the URL against the server's TLS.",
         **dict.fromkeys(("08006", "57P01"), "The connection was cut. Run it again."),
         "22P05": "The database's encoding lacks that character. Use a UTF8 database.",
         "25006": "Write to the primary server; models can go to a --store.",
@@ -158,6 +160,8 @@ class PostgreSQL(Dialect):
             # The client library gives no code for trouble with the connection itself.
             is_new = message.startswith(("connection failed", "connection timeout", "failed to"))
             code = "08001" if is_new else "08006"
+            if re.match(r"connection .*(SSL error|support SSL|certificate |invalid ssl)", message):
+                code = "tls"
         return code, message
 
     def lock(self, session: Session, name: str, wait: float) -> AbstractContextManager[bool]:

@@ -266,7 +266,7 @@ def test_a_lock_keeps_others_out_until_its_holder_ends(db):
     with database.session() as other, database.session() as holder, lock(holder, "a", 0) as held:
         with lock(other, "a", 0.1) as same, lock(other, "b", 0) as another:
             assert (held, same, another) == (True, False, True)
-        db.execute(f"SELECT pg_terminate_backend({holder.server_id})")
+        db.execute(f"SELECT pg_terminate_backend({holder.server_id.split()[0]})")
         with lock(other, "a", 30) as after_death:
             assert after_death
 
