@@ -101,6 +101,14 @@ class Shop:
         number = eventually(lambda: self.db.rows(later)[0][0])
         return next(run for run in self.runs() if run.id == number)
 
+    def tick(self):
+        """The schedule's next run, by whichever runner it has."""
+        if schedules.list(self.store)[0].runner == "event":
+            return self.next_run()
+        self.make_due()
+        schedules.run_due(self.store, self.db.url)
+        return self.runs()[0]
+
     def problems(self, **options):
         """With a grace that no busy machine uses up."""
         healths = schedules.check(self.store, **{"grace": "1h"} | options)

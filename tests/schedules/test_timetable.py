@@ -88,3 +88,21 @@ def test_sql_gives_the_same_next_tick_with_no_zone_tables(db, zone, when):
 def test_bad_words_are_explained(options, words):
     with pytest.raises(UsageError, match=words):
         timetable(**options)
+
+
+@pytest.mark.parametrize(
+    ("name", "fields"),
+    [("@daily", "0 0 * * *"), ("@Hourly", "0 * * * *"), ("@weekly", "0 0 * * 0")],
+)
+def test_cron_takes_the_usual_names(name, fields):
+    now = datetime(2026, 3, 4, 5, 6, tzinfo=UTC)
+    named, plain = (
+        Timetable.of(now, every=None, at=None, cron=c, zone="UTC") for c in (name, fields)
+    )
+    assert named.next_after(now) == plain.next_after(now)
+
+
+@pytest.mark.parametrize("cron", ["30 2 * * * *", "30 2 * *", "@reboot"])
+def test_cron_takes_five_fields_only(cron):
+    with pytest.raises(UsageError, match="five fields"):
+        Timetable.of(datetime.now(UTC), every=None, at=None, cron=cron, zone="UTC")

@@ -9,7 +9,7 @@ from id3sql import schedules
 from id3sql.scoring.jobs import Job
 from id3sql.scoring.running import scoring_in
 from tests.servers.database import fresh_database
-from tests.shop import Shop, eventually
+from tests.shop import COLUMNS, Shop, customers, eventually
 
 
 @pytest.fixture
@@ -96,3 +96,81 @@ def test_an_event_takes_the_lock_of_the_scores_schema(shop):
         shop.table.database.dialect.lock_name((home,), "scores scores") in shop.db.rows(body)[0][0]
     )
     eventually(lambda: any((run.runner, run.outcome) == ("event", "ok") for run in shop.runs()))
+
+
+def copy_of_scores(db, name):
+    """With the comment that marks a scores table."""
+    if db.name == "sqlite":
+        ((definition,),) = db.rows("SELECT sql FROM sqlite_master WHERE name = 'scores'")
+        db.execute(definition.replace("`scores`", name, 1))
+    elif db.name == "postgresql":
+        db.execute(f"CREATE TABLE {name} (LIKE scores INCLUDING ALL)")
+        ((comment,),) = db.rows("SELECT obj_description('scores'::regclass)")
+        db.execute(f"COMMENT ON TABLE {name} IS '{comment}'")
+    else:
+        db.execute(f"CREATE TABLE {name} LIKE scores")
+    db.execute(f"INSERT INTO {name} SELECT * FROM scores")
+
+
+def test_a_copy_and_a_renamed_table_are_left_alone_until_forced(shop):
+    shop.score()
+    copy_of_scores(shop.db, "archive")
+    shop.db.execute("ALTER TABLE scores RENAME TO renamed")
+    shop.churn_a_little()
+    for name in ("archive", "renamed"):
+        before = shop.scores(name)
+        with pytest.raises(id3sql.RefusedError, match=r"another name.*--force"):
+            shop.score(into=name)
+        assert shop.scores(name) == before
+        assert shop.score(into=name, force=True).rows_written == 3
+        assert shop.score(into=name).rows_written == 0
+
+
+@pytest.mark.engines("sqlite", "mysql", "mariadb", "postgresql", "trino")
+def test_a_table_belongs_to_its_model_and_source(shop):
+    db = shop.db
+    shop.store.save("other", shop.store.load("churn"))
+    db.create("leads", COLUMNS, customers(600, first=500))
+    own, leads = (id3sql.Table(db.url, name, key=["id"]) for name in ("customers", "leads"))
+    id3sql.score(shop.store, "churn", own, into="scores")
+    before = shop.scores()
+    for model, table, words in (("other", own, "model 'churn'"), ("churn", leads, "'customers'")):
+        with pytest.raises(id3sql.RefusedError, match=f"holds the scores of .*{words}"):
+            id3sql.score(shop.store, model, table, into="scores")
+    assert shop.scores() == before
+    id3sql.score(shop.store, "other", leads, into="scores", force=True)
+    assert id3sql.score(shop.store, "other", leads, into="scores").rows_written == 0
+    with pytest.raises(id3sql.RefusedError, match="model 'other'"):
+        id3sql.score(shop.store, "churn", own, into="scores")
+
+
+def test_another_spelling_or_a_new_store_is_the_same_owner(shop, tmp_path):
+    db = shop.db
+    shop.score()
+    schema = {"sqlite": "main", "postgresql": "public"}.get(db.name) or db.database
+    spelled = id3sql.Table(db.url, f"{schema}.customers")
+    assert id3sql.score(shop.store, "churn", spelled, into=f"{schema}.scores").rows_written == 0
+    fresh = id3sql.Store(f"sqlite:///{tmp_path}/models.db")
+    fresh.save("churn", shop.store.load("churn"))
+    assert id3sql.score(fresh, "churn", shop.table, into="scores").rows_written == 0
+
+
+def test_another_scores_table_that_takes_the_name_is_not_taken_for_it(event_db):
+    shop = Shop(event_db)
+    shop.store.save("other", shop.store.load("churn"))
+    shop.score("other", into="theirs", where="id < 590")
+    shop.schedule()
+    with shop.holding_the_lock():
+        shop.db.execute("ALTER TABLE scores RENAME TO aside")
+        shop.db.execute("ALTER TABLE theirs RENAME TO scores")
+    assert shop.tick().outcome != "ok"
+    assert len(shop.scores()) == 590
+
+
+@pytest.mark.engines("mysql", "mariadb")
+def test_a_copy_of_the_same_name_in_another_database_or_case_is_a_copy(shop, other_database):
+    shop.score()
+    for name in (f"{other_database.database}.scores", "SCORES"):
+        copy_of_scores(shop.db, name)
+        with pytest.raises(id3sql.RefusedError, match="another name"):
+            shop.score(into=name)
