@@ -88,13 +88,17 @@ def private_server():
 
 @pytest.fixture(scope="session")
 def scheduling_server():
-    """Gives a server of the run's own whose event scheduler is on, starting it when first asked."""
+    """Gives a server of the run's own, with any event scheduler on, starting it when first asked.
+
+    A test may crash it, if it starts it again.
+    """
     servers = {}
     with ExitStack() as stack:
 
         def named(name):
             if name not in servers:
-                servers[name] = stack.enter_context(_server(name, ["--event-scheduler=ON"]))
+                options = [] if name == "postgresql" else ["--event-scheduler=ON"]
+                servers[name] = stack.enter_context(_server(name, options))
             return servers[name]
 
         yield named

@@ -1,3 +1,3 @@
 import pytest
 
-pytest.register_assert_rewrite("tests.faults.trials")
+pytest.register_assert_rewrite("tests.faults.events", "tests.faults.trials")

@@ -1,46 +1,73 @@
 """No fault shows a reader half a result, loses anything, or needs cleaning up after.
 
-ID3SQL_FAULT_TRIALS sets the number of trials, which the four engines share, and
-ID3SQL_FAULT_SEED picks other ones. `pytest -s` prints each.
+A case is seeded by its name and ID3SQL_FAULT_SEED. ID3SQL_FAULT_TRIALS sets how often its fault
+must strike: by turns just after one of the job's writes, and anywhere. `pytest -s` prints each.
 """
 
 import itertools
 import os
 import random
-from functools import cache
+from contextlib import closing
 
+import pytest
+
+from tests.conftest import DEFAULT_ENGINES
+from tests.faults.events import EventTrials
 from tests.faults.trials import JOBS, Trials
+from tests.servers.database import SQLiteDatabase, fresh_database
+from tests.servers.sources import given_url
 
-TRIALS_AN_ENGINE = -(-int(os.environ.get("ID3SQL_FAULT_TRIALS", "8")) // 4)
+TRIALS = int(os.environ.get("ID3SQL_FAULT_TRIALS", "1"))
 SEED = os.environ.get("ID3SQL_FAULT_SEED", "0")
+DRAWS = 12
+"""A fault can miss, as when a job ends before its timed kill. It is then drawn again."""
 
 
-def plan(engine, chance):
-    """Every pair of a fault and a job that the engine can meet, the slow ones last."""
+def pairs(engine):
+    """Every fault, with each job that can meet it on the engine."""
     faults = ["kill", "timed kill", "full disk" if engine == "sqlite" else "cut connection"]
-    quick = [*itertools.product(faults, JOBS)]
-    quick += [("two at once", job) for job in ("train", "migrate", "work")]
-    quick += [("dropped column", job) for job in ("train", "score")]
-    slow = []
+    yield from itertools.product(faults, JOBS)
+    yield from (("two at once", job) for job in ("train", "migrate", "work"))
+    yield from (("dropped column", job) for job in ("train", "score"))
+    yield from (("lock timeout", job) for job in ("score", "work"))
     if engine != "sqlite":
-        quick.append(("deadlock", "score"))
-        slow += [("restart", job) for job in ("train", "promote", "migrate", "score")]
+        yield from (("deadlock", job) for job in ("score", "work"))
+        yield from (("restart", job) for job in ("train", "promote", "migrate", "score"))
     if engine in ("mysql", "mariadb"):
-        slow.append(("lock timeout", "score"))
-    chance.shuffle(quick)
-    return quick + slow
+        for fault in ("cut connection", "restart", "deadlock", "lock timeout"):
+            yield fault, "event"
 
 
-def test_faults(db, private_server):
-    chance = random.Random(f"{SEED} {db.name}")
+CASES = [
+    pytest.param(
+        engine,
+        *pair,
+        id="-".join([engine, *pair]).replace(" ", "_"),
+        marks=getattr(pytest.mark, engine),
+    )
+    for engine in DEFAULT_ENGINES
+    for pair in pairs(engine)
+]
 
-    @cache
-    def trials(needs_own_server):
-        if not needs_own_server:
-            return Trials(db, chance)
-        server = private_server(db.name)
-        return Trials(server.database(), chance, server)
 
-    for fault, job in itertools.islice(itertools.cycle(plan(db.name, chance)), TRIALS_AN_ENGINE):
-        print(f"{db.name}: {fault} in {job}: ", end="")
-        print(trials(fault == "restart").run(fault, job))
+@pytest.fixture
+def trials(engine, fault, job, server_url, scheduling_server, tmp_path):
+    """In a fresh database, so that a case does not depend on those before it."""
+    server = scheduling_server(engine) if fault == "restart" or job == "event" else None
+    if engine == "sqlite":
+        db = SQLiteDatabase(tmp_path / "test.db")
+    else:
+        url = server.url if server else server_url(engine)
+        if engine != "postgresql" and url != given_url(engine):
+            url += "?ssl_disabled=true"  # TLS would be most of the cost of each connection
+        db = fresh_database(engine, url)
+    chance = random.Random(f"{SEED} {engine} {fault} {job}")
+    with closing(db):
+        yield (EventTrials if job == "event" else Trials)(db, job, chance, server)
+
+
+@pytest.mark.parametrize(("engine", "fault", "job"), CASES)
+def test_fault(trials, fault):
+    for number in range(TRIALS):
+        has_struck = any(trials.run(fault, mid_write=number % 2 == 0) for _ in range(DRAWS))
+        assert has_struck, "The fault never struck, so this case shows nothing."
