@@ -2,6 +2,7 @@
 
 Side A is pandas.read_sql, one-hot coding and scikit-learn's entropy tree. Side B is connectorx
 and one LightGBM tree. With the default setting they are held to id3sql's number of leaves.
+The schedule suite has no peers, and runs once on servers of its own, whatever --db says.
 """
 
 import argparse
@@ -13,7 +14,7 @@ import sqlalchemy as sa
 
 from benchmarks.databases import default_urls, describe
 from benchmarks.report import hardware
-from benchmarks.suites import evaluation, importing, interfaces, scoring, training
+from benchmarks.suites import evaluation, importing, interfaces, schedule, scoring, training
 from benchmarks.suites.bench import Bench
 from benchmarks.workloads import ON_REQUEST, USUAL, workloads
 
@@ -44,7 +45,7 @@ def parse_options():
         help="scratch databases, which keep the tables and models (default: SQLite and a"
         " throwaway MySQL). The select-only side needs the right to create a user.",
     )
-    add_list("--suites", list(SUITES), ["training"])
+    add_list("--suites", [*SUITES, "schedule"], ["training"])
     add_list("--workloads", USUAL + ON_REQUEST, USUAL)
     add_list("--settings", list(training.SETTINGS), list(training.SETTINGS))
     add_list("--sides", training.SIDES, training.SIDES)
@@ -75,9 +76,17 @@ def _absolute(url):
 def main():
     options = parse_options()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    print(f"# Benchmarks\n\n{hardware()} Median of {options.repeats}.\n")
+    suites = [SUITES[name] for name in options.suites if name in SUITES]
+    if suites or options.load_only:
+        run_on_each_database(suites, options)
+    if "schedule" in options.suites and not options.load_only:
+        schedule.run(options)
+
+
+def run_on_each_database(suites, options):
     available = workloads(options.scale, options.function)
     buffer_pool_gb = 6 if "agrawal-20m" in options.workloads else 2
-    print(f"# Benchmarks\n\n{hardware()} Median of {options.repeats}.\n")
     with nullcontext(options.db) if options.db else default_urls(buffer_pool_gb) as urls:
         for url in urls:
             bench = Bench(url, available, options.repeats)
@@ -86,8 +95,8 @@ def main():
                 for name in options.workloads:
                     bench.loaded(name)
             else:
-                for name in options.suites:
-                    SUITES[name].run(bench, options)
+                for suite in suites:
+                    suite.run(bench, options)
 
 
 if __name__ == "__main__":

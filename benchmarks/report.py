@@ -3,7 +3,7 @@
 import os
 import platform
 import re
-from importlib.metadata import version
+from importlib.metadata import distributions
 from pathlib import Path
 
 # A result's fields, with their headings and formats. A table shows those that it has.
@@ -45,7 +45,8 @@ def hardware():
     model = cpuinfo.exists() and re.search(r"model name\s*: (.*)", cpuinfo.read_text())
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
-    libraries = ", ".join(f"{name} {version(name)}" for name in LIBRARIES)
+    installed = {each.name.lower(): each.version for each in distributions()}
+    libraries = ", ".join(f"{name} {installed[name]}" for name in LIBRARIES if name in installed)
     return (
         f"{model[1] if model else platform.machine()}, {cores} cores, {memory:.0f} GiB, "
         f"{platform.system()}. Python {platform.python_version()}, {libraries}."
