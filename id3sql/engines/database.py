@@ -41,15 +41,16 @@ class Database:
 
     def __init__(self, target: str | URL | Engine | AsyncEngine) -> None:
         if isinstance(target, str | URL):
-            url = _parse(target)
-            self.dialect = _dialect(url)
-            self.engine = _create_engine(url, self.dialect)
+            self.url = _parse(target)
+            """With all of its options, which the Engine's may lack. It holds the password."""
+            self.dialect = _dialect(self.url)
+            self.engine = _create_engine(self.url, self.dialect)
             self.dialect.adapt(self.engine)
         else:
             engine = getattr(target, "sync_engine", target)
             if not isinstance(engine, Engine):
                 raise UsageError(f"Give a SQLAlchemy Engine or a URL, {_URL_EXAMPLES}.")
-            self.engine = engine
+            self.engine, self.url = engine, engine.url
             self.dialect = _dialect(engine.url)
         self.has_one_connection = self.dialect.has_one_connection(self.engine)
         self._sharers = 0

@@ -292,8 +292,9 @@ class MySQL(Dialect):
 
     def prepare_counting(self, session: Session, query_memory: int) -> None:
         memory = max(query_memory, 2**14)
-        limits = sql("tmp_table_size = {0}, max_heap_table_size = {0}", memory)
-        session.run(join([mysql_sessions.LENIENT, limits]))
+        # First, as a strict session fails where the server caps these sizes.
+        session.run(mysql_sessions.LENIENT)
+        session.run(sql("SET SESSION tmp_table_size = {0}, max_heap_table_size = {0}", memory))
 
     def before_work_tables(self, session: Session) -> list[Sql]:
         return mysql_sessions.before_work_tables(session)

@@ -15,7 +15,7 @@ from id3sql.errors import DatabaseError
 
 _ACCESS_DENIED = 1044
 _NEEDS_PRIVILEGE = 1227
-_INCOMPLETE_ROLLBACK = 1196
+_INCOMPLETE_ROLLBACK = (1196, 1751, 1752)
 _SYSTEM_DISABLED = 1577
 _CLOCK_STEP = 900
 """Clocks change by multiples of this many seconds, so waking so often meets any local time."""
@@ -80,7 +80,7 @@ class MySQLEvents(Events):
         return [self.assign(tried, 0), sql("{}: LOOP\n{}END LOOP", label, _lines(once))]
 
     def guarded(self, block: Block, on_error: Block) -> Sql:
-        # Warnings may come before the error itself, and on MariaDB one may come after it.
+        # Warnings may come before the error itself, and those of its rollback come after it.
         read = sql(
             "GET DIAGNOSTICS CONDITION @id3sql_at @id3sql_code = MYSQL_ERRNO, {} = MESSAGE_TEXT",
             self.error,
@@ -89,7 +89,11 @@ class MySQLEvents(Events):
         read_error = [
             Sql("GET DIAGNOSTICS @id3sql_at = NUMBER"),
             read,
-            self.branch(sql("@id3sql_code = {}", _INCOMPLETE_ROLLBACK), step_back),
+            sql(
+                "WHILE @id3sql_at > 1 AND @id3sql_code IN ({}) DO\n{}END WHILE",
+                join(_INCOMPLETE_ROLLBACK),
+                _lines(step_back),
+            ),
             Sql("ROLLBACK"),
         ]
         return sql("guarded: {}", _handling(Sql("SQLEXCEPTION"), [*read_error, *on_error], block))

@@ -106,7 +106,10 @@ def place_of(database: Database, store: Store) -> str:
 
 def shares_transactions(database: Database, store: Store) -> bool:
     """Whether a session on the database can write to the store, as the store's own would."""
-    return not place_of(database, store) and database.engine.url == store.database.engine.url
+    ours, theirs = (
+        each.engine.url.set(query=each.url.query) for each in (database, store.database)
+    )
+    return not place_of(database, store) and ours == theirs
 
 
 def _place(database: Database, name: str | None = None) -> str:

@@ -56,8 +56,8 @@ class Stage:
         staging = self._stage_rows(expected_rows)
         bad_key = Check(sql("SELECT {}", self._dialect.text(self.bad_key_words())), Action.FAIL)
         return [
-            *self._stage_answers(),
             *map(Run, self._dialect.lenient),
+            *self._stage_answers(),
             Attempt(staging, self._dialect.bad_key_errors, [bad_key]),
             *map(Run, self._dialect.strict),
             *self._key_checks(),

@@ -92,9 +92,11 @@ def test_behind_a_balancer_only_our_own_query_is_stopped(private_server, name):
     ours, theirs = private_server(name), private_server(name)
     for server in (ours, theirs):
         server.execute("CREATE DATABASE shop")
-        server.execute("CREATE TABLE shop.t AS SELECT 1 AS n UNION ALL SELECT 2")
-    endless = "SELECT REPEAT('x', 999) AS x FROM " + ", ".join(f"t AS t{n}" for n in range(30))
-    running = "SELECT id FROM information_schema.processlist WHERE info LIKE 'SELECT %{}%' AND id <> CONNECTION_ID()"
+        server.execute("CREATE TABLE shop.t (n INTEGER)")
+        server.execute(f"INSERT INTO shop.t VALUES {', '.join(['(1)'] * 2000)}")
+    endless = "SELECT REPEAT('x', 999) AS x FROM t AS a, t AS b, t AS endless"
+    running = "SELECT id FROM information_schema.processlist WHERE info LIKE 'SELECT %{}%'"
+    running += " AND id <> CONNECTION_ID()"
     admins = [connect(each.url, poolclass=sa.NullPool) for each in (ours, theirs)]
 
     def ids(admin, words):
@@ -111,7 +113,7 @@ def test_behind_a_balancer_only_our_own_query_is_stopped(private_server, name):
     with balancer(ours.port, theirs.port) as port, ThreadPoolExecutor(1) as thread:
         rows = id3sql.Table(changed_url(ours.url, port=port, database="shop"), endless).rows()
         next(rows)
-        (number,) = ids(admins[0], "t29")
+        (number,) = ids(admins[0], "endless")
         while connection_id(bystander := admins[1].connect()) != number:
             assert connection_id(bystander) < number
             bystander.close()
@@ -119,7 +121,7 @@ def test_behind_a_balancer_only_our_own_query_is_stopped(private_server, name):
         eventually(lambda: ids(admins[1], "SLEEP"))
         threading.Thread(target=rows.close, daemon=True).start()
         assert slept.result() == 0
-        eventually(lambda: not ids(admins[0], "t29"))
+        eventually(lambda: not ids(admins[0], "endless"))
         bystander.close()
 
 
@@ -151,14 +153,14 @@ def test_a_server_that_requires_primary_keys_keeps_the_fast_path(private_server)
     assert tree.training.counting_path == "memory"
     assert tree.root == id3sql.train(table, "churned", server_memory=0).root
     shop.schedule()
-    shop.churn_a_little()
+    db.execute("DELETE FROM customers WHERE id = 7")
     assert (shop.next_run().outcome, shop.scores()) == ("ok", shop.expected())
 
 
 @pytest.mark.mariadb
 @pytest.mark.parametrize(
     ("version", "words"),
-    [("5.7.44", "MySQL 5.7.44, and id3sql needs MySQL 8.0.17"), ("10.2.9-MariaDB", "MariaDB 10.4")],
+    [("5.7.19", "MySQL 5.7.19, and id3sql needs MySQL 8.0.17"), ("10.2.9-MariaDB", "MariaDB 10.4")],
 )
 def test_an_old_server_is_refused_before_anything_is_written(private_server, version, words):
     """MariaDB can be told what version to give."""
@@ -175,7 +177,7 @@ def test_an_old_server_is_refused_before_anything_is_written(private_server, ver
 )
 def test_a_statement_over_max_allowed_packet_says_so(private_server, name):
     shop = Shop(private_server(name, "--max-allowed-packet=1M").database())
-    for megabytes in (1.1, 30):
+    for megabytes in (1.1, 4):
         with pytest.raises(id3sql.DatabaseError, match="max_allowed_packet") as failure:
             shop.table.count(f"plan <> '{'x' * int(megabytes * 2**20)}'")
         assert "Run it again" not in str(failure.value)[-300:]

@@ -109,15 +109,15 @@ def test_a_wrong_check_is_named(shop, check, words):
 
 @pytest.mark.engines("sqlite")
 def test_no_day_of_flights_is_refused_for_its_mix(db):
+    """Days differ: on the worst, many times as many flights are flagged."""
     db.load_csv("flights", shared_data("flights.csv.gz"))
-    table, store = id3sql.Table(db.url, "flights", where="id % 4 = 0"), id3sql.Store(db.url)
-    store.save("late", id3sql.train(table, "late", max_depth=5, threshold=0.3))
-    db.execute("CREATE TABLE today AS SELECT * FROM flights WHERE 0")
-    today, warned = id3sql.Table(db.url, "today", key=["id"]), 0
-    for first in range(0, 327_000, 24_000):
-        db.execute("DELETE FROM today")
-        db.execute(f"INSERT INTO today SELECT * FROM flights WHERE id >= {first} LIMIT 900")
-        run = id3sql.score(store, "late", today, into="scores")
-        assert run.rows == 900
-        warned += bool(run.warnings)
-    assert 0 < warned < 14
+    db.execute("DELETE FROM flights WHERE month <> 6")
+    store = id3sql.Store(db.url)
+    store.save("late", id3sql.train(id3sql.Table(db.url, "flights"), "late", threshold=0.3))
+    today, runs = id3sql.Table(db.url, "today", key=["id"]), []
+    for day in range(1, 15):
+        db.execute("DROP TABLE IF EXISTS today")
+        db.execute(f"CREATE TABLE today AS SELECT * FROM flights WHERE day = {day} LIMIT 700")
+        runs.append(id3sql.score(store, "late", today, into="scores"))
+    assert {run.rows for run in runs} == {700}
+    assert 0 < sum(bool(run.warnings) for run in runs) < 14

@@ -69,7 +69,7 @@ def test_a_filters_column_and_the_scores_table_count_and_other_columns_do_not(sh
         assert words in shop.next_run().error
         if "MyISAM" in change:
             with pytest.raises(id3sql.RefusedError, match="ENGINE = InnoDB"):
-                shop.score()
+                shop.score(where="active = 1")
         db.execute(f"ALTER TABLE {undo}")
     assert shop.next_run().outcome == "ok"
 
@@ -118,7 +118,8 @@ def test_a_copied_schedule_touches_nothing_outside_its_database(
         schedules.pause(shop.store, into)
         before, store = shop.scores(into), id3sql.Store(staging.url)
         ((seen,),) = staging.rows("SELECT MAX(id) FROM id3sql_runs")
-        models.rollback(store, "churn")
+        promoted = store.save("churn", store.load("churn"))
+        models.promote(store, f"churn@{promoted}", force=True)
         staging.execute("UPDATE id3sql_schedules SET due_at = '2001-01-01'")
         if runner == "worker":
             assert "was copied here" in str(schedules.run_due(store)[0].error)

@@ -37,7 +37,8 @@ MYSQL_WIDENINGS = {
 
 
 def keyed_by(db, sql_type, *values, key="PRIMARY KEY"):
-    db.execute(f"CREATE TABLE t (code {sql_type} {key}, y INTEGER)")
+    charset = "CHARSET utf8mb4" if db.name in MYSQL else ""
+    db.execute(f"CREATE TABLE t (code {sql_type} {key}, y INTEGER) {charset}")
     db.execute(f"INSERT INTO t VALUES {', '.join(f'({each}, 1)' for each in values)}")
     table, store = id3sql.Table(db.url, "t", key=["code"]), id3sql.Store(db.url)
     store.save("m", id3sql.train(table, "y"))
