@@ -106,11 +106,11 @@ class Worker:
                 due_at = seen.timetable.next_after(store_time(ledger)).replace(tzinfo=None)
                 return [set_due_sql(ledger.dialect, seen, ledger.dialect.moment(due_at))]
 
+            if problem := copy_problem(scorer.session, self._store, seen):
+                ledger.run(move_on()[0])
+                raise RefusedError(problem)
             with scorer.lock(job, 0) as held:
                 # Another worker may have run this very tick since it was read.
                 if not held or schedule_into(ledger, seen.destination) != seen:
                     return None
-                if problem := copy_problem(scorer.session, self._store, seen):
-                    ledger.run(move_on()[0])
-                    raise RefusedError(problem)
                 return scorer.run(job, seen.reference, runner=Runner.WORKER, at_end=move_on)
