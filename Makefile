@@ -9,9 +9,9 @@ INSTALLED := $(VENV)/.installed
 demo: $(INSTALLED)
 	$(BIN)/id3sql demo $(ARGS)
 
-# Each worker may start its own three servers, hence the cap.
+# Four workers on any machine: each starts its own servers, and many tests wait for an event.
 test: $(INSTALLED)-test
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 $(ARGS)
+	$(BIN)/pytest --numprocesses 4 $(ARGS)
 
 test-trino: $(INSTALLED)-test
 	$(BIN)/python -m tests.servers.trino $(BIN)/pytest -m trino $(ARGS)

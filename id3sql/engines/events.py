@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import ClassVar
 
-from id3sql.engines.base import ErrorCode, TableName
+from id3sql.engines.base import ErrorCode
 from id3sql.engines.compose import Part, Sql
 from id3sql.engines.session import Session
+from id3sql.engines.writing import TableName
 
 Block = Sequence[Sql]
 """Statements that run in turn."""

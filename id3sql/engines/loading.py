@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from id3sql.engines.base import TableName
 from id3sql.engines.compose import NULL, Sql, join, sql
 from id3sql.engines.database import Database
 from id3sql.engines.session import Session
+from id3sql.engines.writing import TableName
 from id3sql.tree import Kind, Value
 
 Batch = Sequence[Sequence[Any]]

@@ -11,15 +11,15 @@ from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from id3sql.engines import mysql_sessions
-from id3sql.engines.base import Dialect, ErrorCode, TableName
-from id3sql.engines.compose import Sql, join, sql
+from id3sql.engines.base import Dialect, ErrorCode
+from id3sql.engines.compose import Sql, all_of, join, sql
 from id3sql.engines.costs import Costs
 from id3sql.engines.mysql_columns import indexable, query_column, table_column, type_bytes
 from id3sql.engines.mysql_sessions import catalog_rows
 from id3sql.engines.mysql_tls import negotiate_tls, read_tls_error, take_tls_options
 from id3sql.engines.schema import Column, Schema
 from id3sql.engines.tokens import Tokenizer
-from id3sql.engines.writing import VOLATILE_DEFAULT, MemoryLimit
+from id3sql.engines.writing import VOLATILE_DEFAULT, MemoryLimit, TableName
 from id3sql.errors import DatabaseError, RefusedError
 from id3sql.tree import Kind, Value
 from id3sql.tree.values import to_seconds
@@ -97,6 +97,7 @@ class MySQL(Dialect):
         **dict.fromkeys((1205, 1213), "Another connection held a lock. Run it again."),
         **dict.fromkeys((1290, 1792), "Write to the primary server; models can go to a --store."),
         **dict.fromkeys((1264, 1265, 1366, 1406), "Widen that scores column to match the source."),
+        1364: "Give that column of the scores table a default, or allow NULL in it.",
         2003: "Check the host and port in the URL, and that the server runs.",
         **dict.fromkeys(_CONNECTION_LOST, "The connection was cut. Run it again."),
         3159: "The server requires TLS. Put ssl-mode=REQUIRED, or a stricter mode, in the URL.",
@@ -129,6 +130,8 @@ class MySQL(Dialect):
     work_table_obstacle = mysql_sessions.WORK_TABLE_OBSTACLE
     lenient = (mysql_sessions.LENIENT,)
     strict = (mysql_sessions.STRICT,)
+    without_cascades = (Sql("SET SESSION foreign_key_checks = 0"),)
+    with_cascades = (Sql("SET SESSION foreign_key_checks = 1"),)
     default_time_digits = 0
 
     def engine_arguments(self, url: URL) -> tuple[URL, dict[str, Any]]:
@@ -384,12 +387,10 @@ class MySQL(Dialect):
             settings,
         )
 
-    def delete_among(self, table: Sql, rows: Sql, key: Sequence[Sql]) -> Sql:
+    def delete_among(self, table: Sql, rows: Sql, key: Mapping[Sql, Sql]) -> Sql:
+        same_key = all_of(sql("fresh.{} = old.{}", *names) for names in key.items())
         return sql(
-            "DELETE old FROM ({}) AS fresh STRAIGHT_JOIN {} AS old ON {}",
-            rows,
-            table,
-            self._same_key(key),
+            "DELETE old FROM ({}) AS fresh STRAIGHT_JOIN {} AS old ON {}", rows, table, same_key
         )
 
     def events(self) -> Events:

@@ -6,11 +6,12 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from id3sql.engines import mysql_sessions
-from id3sql.engines.base import ErrorCode, TableName
+from id3sql.engines.base import ErrorCode
 from id3sql.engines.compose import Part, Sql, join, sql
 from id3sql.engines.events import Block, Definition, Event, Events
 from id3sql.engines.mysql import DIALECT
 from id3sql.engines.session import Session
+from id3sql.engines.writing import TableName
 from id3sql.errors import DatabaseError
 
 _ACCESS_DENIED = 1044

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
-from id3sql.engines.base import TableName
 from id3sql.engines.compose import Sql, join, sql
 from id3sql.engines.loading import Batch, Loader, NewColumn, NewTable, stage_name
 from id3sql.engines.session import Session
+from id3sql.engines.writing import TableName
 from id3sql.errors import DatabaseError, RefusedError
 from id3sql.tree import Kind
 

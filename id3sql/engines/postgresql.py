@@ -9,13 +9,13 @@ from collections.abc import Collection, Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from id3sql.engines.base import Dialect, ErrorCode, TableName
+from id3sql.engines.base import Dialect, ErrorCode
 from id3sql.engines.compose import Sql, case, join, sql
 from id3sql.engines.loading import Batch, Loader, NewTable, stage_name
 from id3sql.engines.schema import Column, Schema
 from id3sql.engines.session import ServerSettings
 from id3sql.engines.tokens import Tokenizer
-from id3sql.engines.writing import VOLATILE_DEFAULT
+from id3sql.engines.writing import VOLATILE_DEFAULT, TableName
 from id3sql.errors import DatabaseError, Id3sqlError, UsageError
 from id3sql.tree import Kind, Value
 

@@ -18,11 +18,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from sqlalchemy import SingletonThreadPool, StaticPool
 
-from id3sql.engines.base import Dialect, ErrorCode, TableName
+from id3sql.engines.base import Dialect, ErrorCode
 from id3sql.engines.compose import Sql, bisect, case, join, sql
 from id3sql.engines.costs import Costs
 from id3sql.engines.schema import Column, Schema
-from id3sql.engines.writing import VOLATILE_DEFAULT
+from id3sql.engines.writing import VOLATILE_DEFAULT, TableName
 from id3sql.errors import DatabaseError, Id3sqlError, did_you_mean
 from id3sql.tree import Kind, Value
 from id3sql.tree.values import float32_bound

@@ -6,12 +6,12 @@ from typing import Any
 
 from sqlalchemy import NullPool, create_engine
 
-from id3sql.engines.base import TableName
 from id3sql.engines.compose import Sql, join, sql
 from id3sql.engines.database import Database
 from id3sql.engines.loading import Batch, Loader, NewTable
 from id3sql.engines.session import Session, statement_log
 from id3sql.engines.sqlite import database_path
+from id3sql.engines.writing import TableName
 from id3sql.tree import Kind, Value
 
 

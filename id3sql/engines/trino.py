@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from sqlalchemy import event
 
-from id3sql.engines.base import CountsForm, Dialect, ErrorCode, TableName
+from id3sql.engines.base import Dialect, ErrorCode
 from id3sql.engines.compose import NULL, Part, Sql, case, join, sql
+from id3sql.engines.counting import CountsForm
 from id3sql.engines.expressions import Walk
 from id3sql.engines.schema import Column, Schema
+from id3sql.engines.writing import TableName
 from id3sql.errors import DatabaseError, RefusedError, UsageError
 from id3sql.tree import Kind, Value
 from id3sql.tree.values import to_seconds

@@ -20,10 +20,10 @@ TableName = tuple[str, ...]
 """A table's name, after any schema and catalog."""
 
 VOLATILE_DEFAULT = (
-    "current_(time|date)|localtime|nextval|'now'"
-    "|(now|curdate|curtime|sysdate|timestamp|utc_[a-z]+|unixepoch|uuid[a-z0-9_]*|rand[a-z]*)[(]"
+    "^(?!.*(interval|[-+] ?[0-9])).*(current_(time|date)|localtime|nextval|'now'"
+    "|(now|curdate|curtime|sysdate|timestamp|utc_[a-z]+|unixepoch|uuid[a-z0-9_]*|rand[a-z]*)[(])"
 )
-"""Matches the default of a column that the server fills with a new value each time."""
+"""Matches a default by which the server stamps a row. One that adds to the time is a due date."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +49,9 @@ class Writing(Expressions):
     """Makes an expression mean in INSERT ... SELECT what it means in SELECT."""
     strict: ClassVar[tuple[Sql, ...]] = ()
     """Undoes `lenient`, so that a value which does not fit its column is an error again."""
+    without_cascades: ClassVar[tuple[Sql, ...]] = ()
+    """Keeps deletes from reaching other tables, where a foreign key can be hidden from us."""
+    with_cascades: ClassVar[tuple[Sql, ...]] = ()
     default_time_digits: ClassVar[float] = math.inf
     """The decimals of a second in a type that names none."""
 
@@ -145,9 +148,12 @@ class Writing(Expressions):
             self._same_key(key),
         )
 
-    def delete_among(self, table: Sql, rows: Sql, key: Sequence[Sql]) -> Sql:
-        """Delete the rows, named `old`, whose key is among `rows`. An AND may follow."""
-        return sql("DELETE FROM {} AS old WHERE ({}) IN ({})", table, join(key), rows)
+    def delete_among(self, table: Sql, rows: Sql, key: Mapping[Sql, Sql]) -> Sql:
+        """Delete the rows, named `old`, whose key is among `rows`. An AND may follow.
+
+        `key` maps the names in `rows` to the table's.
+        """
+        return sql("DELETE FROM {} AS old WHERE ({}) IN ({})", table, join(key.values()), rows)
 
     def _decimals(self, name: TypeName) -> float:
         if "time" in name.base:

@@ -15,6 +15,12 @@ def home_database(session: Session, place: str) -> str | None:
     return session.dialect.own_schema(session)[-1] if is_reachable else None
 
 
+def is_away(session: Session, schedule: Schedule) -> bool:
+    """Whether it is in another database than the one that it was made for."""
+    here = full_name(session, ("",))
+    return schedule.home is not None and full_name(session, (schedule.home, "")) != here
+
+
 def copy_problem(session: Session, store: Store, schedule: Schedule) -> str | None:
     """Why a schedule must not run here: it is a copy, and names tables of another database."""
     if schedule.home is None:
@@ -27,7 +33,7 @@ def copy_problem(session: Session, store: Store, schedule: Schedule) -> str | No
     # A store that was copied before revision 0003 took the copy for its home.
     table = Table(session.database, schedule.source)
     is_same_table = Job.of(session, store, table, schedule.into).destination == schedule.destination
-    if here == folded(schedule.home) and is_same_table:
+    if is_same_table and not is_away(session, schedule):
         return None
     named = schema_names(session, schedule)
     databases = {folded(row[0]) for row in session.rows(Sql("SHOW DATABASES"))}

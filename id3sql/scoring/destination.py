@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from id3sql.engines.base import Dialect, TableName
-from id3sql.engines.schema import Column
+from id3sql.engines.base import Dialect
+from id3sql.engines.schema import Column, TypeName
 from id3sql.engines.session import Session
+from id3sql.engines.writing import TableName
 from id3sql.errors import RefusedError, UsageError
 from id3sql.scoring.jobs import Job
 from id3sql.table.marks import scores_comment, scores_mark
@@ -13,6 +14,12 @@ from id3sql.table.source import Source, find_table
 from id3sql.tree import Kind, Tree
 
 SCORE_COLUMNS = ("prediction", "confidence", "p_positive", "node_id", "model_version", "scored_at")
+_NUMBERS = {
+    "confidence": Kind.FLOAT,
+    "p_positive": Kind.FLOAT,
+    "node_id": Kind.INTEGER,
+    "model_version": Kind.INTEGER,
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,8 +65,12 @@ def find_destination(session: Session, job: Job, source: Source, model: str) -> 
     if schema is None:
         return Destination(name, job.mark(session, model))
     if (mark := scores_mark(session, name)) is None:
+        mend = job.elsewhere
+        if set(SCORE_COLUMNS) <= {column.name for column in schema.columns}:
+            comment = scores_comment(job.mark(session, model))
+            mend += f". If it is these scores with another comment, put {comment!r} in that"
         raise RefusedError(
-            f"{into!r} exists, and id3sql did not create it, so it is left alone. {job.elsewhere}."
+            f"{into!r} exists, and id3sql did not create it, so it is left alone. {mend}."
         )
     if job.source_name(session, job.table.source) == job.source_name(session, into):
         raise UsageError(f"A table cannot be scored into itself. {job.elsewhere}.")
@@ -84,11 +95,21 @@ def check_fits(job: Job, destination: Destination, source: Source, tree: Tree) -
         name, wanted = changed[0].name, dialect.key_types(source.key)[source.key.index(changed[0])]
         problem = f"would alter the key {name!r}, which it holds as {columns[name].key_type}"
         mend = f"Change that column to {wanted}"
+    elif rounding := [
+        name for name, kind in _NUMBERS.items() if not _is_plain(columns[name], kind)
+    ]:
+        problem = f"would round {rounding[0]!r}, which it holds as {columns[rounding[0]].type}"
+        mend = f"Change that column to {dialect.types[_NUMBERS[rounding[0]]]}"
     elif not _holds_labels(dialect, kind := columns["prediction"].kind or Kind.TEXT, tree):
         problem = f"holds {kind} predictions, but this model's are {tree.target_kind}"
     else:
         return
     raise RefusedError(f"{job.into!r} {problem}. {mend}, or drop the table first.")
+
+
+def _is_plain(column: Column, kind: Kind) -> bool:
+    """Of this kind, and with no limit on its decimals."""
+    return column.kind is kind and len(TypeName.of(column.type).sizes) < 2
 
 
 def _holds_labels(dialect: Dialect, kind: Kind, tree: Tree) -> bool:

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 
-from id3sql.engines.base import Dialect, TableName
+from id3sql.engines.base import Dialect
 from id3sql.engines.compose import NULL, Sql, sql
 from id3sql.engines.events import Block, Events
+from id3sql.engines.writing import TableName
 from id3sql.scoring.jobs import Job
 from id3sql.scoring.running import TRIES, refusal_advice
 from id3sql.scoring.steps import (

@@ -43,10 +43,10 @@ def event_steps(
         baseline = Baselines(store, session, job, version, tree).current(reader)
         key = (column.name for column in reader.source.key)
         read = {name.casefold() for name in (*words, *key, *tree.features, *SCORE_COLUMNS)}
-        is_gone = f"The scores table {job.into!r} was dropped or replaced. {body.mend}"
+        is_gone = f"The scores table {job.into!r} was dropped or replaced, or lost its comment."
         is_there = events.is_scores_table(destination.name, destination.comment)
         queries = [
-            sql("SELECT {}", case([(unless(is_there), dialect.text(is_gone))])),
+            sql("SELECT {}", case([(unless(is_there), dialect.text(f"{is_gone} {body.mend}"))])),
             *events.changes([d for d in definitions if d.column.casefold() in read], body.mend),
         ]
         confirm = [Check(query, Action.FAIL) for query in queries]

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from id3sql.engines.base import TableName
 from id3sql.engines.database import Database
 from id3sql.engines.session import Session
+from id3sql.engines.writing import TableName
 from id3sql.scoring.checks import CheckActions
 from id3sql.store import Store
 from id3sql.store.run_tables import digest

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from functools import cached_property
 
-from id3sql.engines.compose import Sql, all_of, any_of, case, join, sql
+from id3sql.engines.compose import FALSE, Sql, all_of, any_of, case, join, sql
 from id3sql.engines.writing import Writing
 from id3sql.scoring.checks import ABSENT
 from id3sql.scoring.destination import SCORE_COLUMNS, Destination
@@ -13,8 +13,8 @@ from id3sql.scoring.work_tables import WorkTables, definitions
 from id3sql.tree import Kind
 
 _KEPT_ROWS = (
-    " rows are gone from the source but hold values of yours, so they keep their last scores."
-    " To remove them, delete them or clear those values."
+    "Scores that stay though their rows are gone, because they hold values of yours: ",
+    ". To remove them, delete them or clear those values.",
 )
 
 
@@ -78,7 +78,8 @@ class Merge(ABC):
     def publish(self) -> Steps:
         """After `compare`. A row that holds a value of the user's is never deleted."""
         count = sql("INSERT INTO {} SELECT COUNT(*) FROM {} AND (", self._kept, self._gone())
-        words = self._dialect.concat([Sql("n"), self._dialect.text(_KEPT_ROWS)])
+        start, end = map(self._dialect.text, _KEPT_ROWS)
+        words = self._dialect.concat([start, Sql("n"), end])
         warn: Steps = [
             *self._work.create(self._kept, {Sql("n"): self._integer}, [Sql("n")]),
             RunDynamic(count, self._has_user_values, Sql(")")),
@@ -158,21 +159,35 @@ class TransactionMerge(Merge):
         return self._work.name(Sql("id3sql_added"))
 
     def _find(self) -> Steps:
+        stage, respelled = self._stage, self._respelled()
+        key = (
+            sql("COALESCE(staged.{}, old.{})" if c.kind is Kind.TEXT else "old.{1}", k, c.raw)
+            for k, c in stage.key.items()
+        )
         changed = sql(
-            "INSERT INTO {changed} SELECT {key}, staged.outcome, {old_class} FROM {scores} AS old"
-            " LEFT JOIN {stage} AS staged ON {same_key}"
+            "INSERT INTO {changed} SELECT {key}, staged.outcome, {old_class}, {is_respelled}"
+            " FROM {scores} AS old LEFT JOIN {stage} AS staged ON {same_key}"
             " LEFT JOIN {answers} AS answer ON answer.outcome = staged.outcome WHERE {differs}",
             changed=self._changed,
-            key=join(sql("old.{}", name) for name in self._key_names),
+            key=join(key),
             old_class=self._old_class(),
+            is_respelled=case([(respelled, 1)], 0),
             scores=self._scores,
-            stage=self._stage.table,
+            stage=stage.table,
             same_key=self._same_key(),
-            answers=self._stage.answers_table,
-            differs=self._differs(),
+            answers=stage.answers_table,
+            differs=any_of([self._differs(), respelled]),
         )
-        table = self._outcomes_table(self._changed, Sql("old_class"))
+        table = self._outcomes_table(self._changed, Sql("old_class"), Sql("respelled"))
         return [*table, Run(changed), *self._find_added()]
+
+    def _respelled(self) -> Sql:
+        """Whether a key has changed in a way that its collation ignores, as in case."""
+        return any_of(
+            self._dialect.differ(sql("old.{}", column.raw), sql("staged.{}", name), Kind.TEXT)
+            for name, column in self._stage.key.items()
+            if column.kind is Kind.TEXT
+        )
 
     def _find_added(self) -> Steps:
         """New keys are mostly the highest. The rest are sought only if the counts say there are."""
@@ -219,24 +234,28 @@ class TransactionMerge(Merge):
         )
 
     def _write(self) -> Steps:
-        dialect, key = self._dialect, self._key_names
+        dialect, key, scores = self._dialect, self._key_names, self._scores
         names = [*self._stage.answers, Sql("model_version"), Sql("scored_at")]
-        values = {name: sql("fresh.{}", name) for name in names}
-        update = dialect.update_from(self._scores, values, self._scores_of(self._changed), key)
-        gone = sql(
-            "SELECT {} FROM {} WHERE outcome IS NULL", join(self._named_key()), self._changed
-        )
-        delete = sql("{} AND NOT (", dialect.delete_among(self._scores, gone, key))
+
+        def update(columns: list[Sql], rows: Sql) -> Sql:
+            return dialect.update_from(scores, {c: sql("fresh.{}", c) for c in columns}, rows, key)
+
+        gone = sql("SELECT {} FROM {} WHERE outcome IS NULL", join(self._stage.key), self._changed)
+        delete = dialect.delete_among(scores, gone, dict(zip(self._stage.key, key, strict=True)))
+        respelled = sql("{} WHERE respelled = 1", self._scores_of(self._changed))
         insert = sql(
-            "INSERT INTO {} ({}) {}",
-            self._scores,
-            join([*key, *names]),
-            self._scores_of(self._added),
+            "INSERT INTO {} ({}) {}", scores, join([*key, *names]), self._scores_of(self._added)
         )
         # The update comes first, so that its lock on the table's definition covers the delete.
         writes: Steps = [
-            Run(update, writes_scores=True),
-            If(self.loses_rows, [RunDynamic(delete, self._has_user_values, Sql(")"), True)]),
+            Run(update(names, self._scores_of(self._changed)), writes_scores=True),
+            *map(Run, dialect.without_cascades),
+            *([] if self._respelled() == FALSE else [Run(update(key, respelled))]),
+            If(
+                self.loses_rows,
+                [RunDynamic(sql("{} AND NOT (", delete), self._has_user_values, Sql(")"), True)],
+            ),
+            *map(Run, dialect.with_cascades),
             Run(insert, writes_scores=True),
         ]
         return [Atomic(writes)]

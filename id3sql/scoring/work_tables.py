@@ -7,9 +7,10 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from id3sql.engines.base import Dialect, TableName
+from id3sql.engines.base import Dialect
 from id3sql.engines.compose import Sql, sql
 from id3sql.engines.session import Session
+from id3sql.engines.writing import TableName
 from id3sql.errors import DatabaseError
 from id3sql.scoring.steps import Run
 from id3sql.tree.values import SECONDS_A_DAY

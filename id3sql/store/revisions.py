@@ -83,9 +83,11 @@ def check_can_create(session: Session) -> None:
 
 
 def _refusal(session: Session, revision: str | None, error: DatabaseError) -> DatabaseError:
-    doing, since = ("upgrade", f" --from {revision}") if revision else ("create", "")
-    return DatabaseError(
-        f"Cannot {doing} the store in {session.database.address}. {ANOTHER_STORE} To keep them"
-        f" here, a DBA can run what `id3sql db upgrade --sql{since}` prints. The cause: {error}",
-        error.code,
-    )
+    problem = f"Cannot create the store in {session.database.address}. {ANOTHER_STORE}"
+    mend = "To keep them here, a DBA can run what `id3sql db upgrade --sql` prints."
+    if revision:
+        problem = f"Cannot upgrade the store in {session.database.address}."
+        mend = (
+            f"A DBA can run `id3sql db upgrade`, or what it prints with `--sql --from {revision}`."
+        )
+    return DatabaseError(f"{problem} {mend} The cause: {error}", error.code)

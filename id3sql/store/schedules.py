@@ -50,7 +50,7 @@ class Schedule:
     checks: Mapping[str, str] = field(default_factory=dict)
     """What each check does, where the user has said."""
     home: str | None = None
-    """The store's database when it was added, where a copy of the store could reach that."""
+    """The database that it was made for, where a copy of the store could reach that."""
     event_format: int | None = None
     """The `EVENT_FORMAT` of its event's body."""
 

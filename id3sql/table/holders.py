@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from id3sql.engines.base import CountsForm
 from id3sql.engines.compose import Sql, sql
+from id3sql.engines.counting import CountsForm
 from id3sql.table.reader import Partition
 from id3sql.table.unpacking import Groups, read_groups
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterator
 
-from id3sql.engines.base import TableName
 from id3sql.engines.database import Database
 from id3sql.engines.loading import Batch, NewTable
 from id3sql.engines.session import Session
+from id3sql.engines.writing import TableName
 from id3sql.errors import RefusedError, UsageError
 from id3sql.files import TypedFile
 from id3sql.table.marks import scores_mark

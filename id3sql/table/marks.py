@@ -2,8 +2,8 @@
 
 import re
 
-from id3sql.engines.base import TableName
 from id3sql.engines.session import Session
+from id3sql.engines.writing import TableName
 
 _SIGN = "id3sql scores"
 _COMMENT = re.compile(rf"{_SIGN}(?: ([0-9a-f]{{32}}))?")

@@ -12,7 +12,8 @@ from id3sql.engines.base import Dialect
 from id3sql.engines.compose import Sql
 from id3sql.engines.schema import Column
 from id3sql.learn.counter import FINISHED, ROOT, Split
-from id3sql.sql.routing import Fork, Step, route
+from id3sql.sql.forks import Fork, Step
+from id3sql.sql.routing import route
 from id3sql.tree import NULL_CODE, Condition, Feature
 
 Test: TypeAlias = tuple[Feature, Sequence[Condition]]

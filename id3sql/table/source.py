@@ -7,10 +7,11 @@ from typing import Self
 
 from sqlalchemy import inspect
 
-from id3sql.engines.base import Dialect, TableName
+from id3sql.engines.base import Dialect
 from id3sql.engines.compose import Part, Sql, all_of, join, sql
 from id3sql.engines.schema import Column, Schema
 from id3sql.engines.session import Session
+from id3sql.engines.writing import TableName
 from id3sql.errors import DatabaseError, Id3sqlError, UsageError, did_you_mean
 from id3sql.tree import Feature, Kind, Tree
 

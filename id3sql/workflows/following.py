@@ -9,7 +9,7 @@ from id3sql.engines.compose import Sql, join, sql
 from id3sql.engines.events import Event, Events
 from id3sql.engines.session import Session
 from id3sql.errors import DatabaseError, Id3sqlError, RefusedError
-from id3sql.scoring.copies import copy_problem
+from id3sql.scoring.copies import copy_problem, home_database
 from id3sql.scoring.destination import SCORE_COLUMNS
 from id3sql.scoring.event_body import EVENT_FORMAT, EventBody
 from id3sql.scoring.event_steps import event_steps
@@ -62,7 +62,7 @@ def following(store: Store, model: str, version: int) -> Iterator[None]:
 def upgrade_events(store: Store) -> list[Schedule]:
     """Upgrade the store, and make afresh the events of earlier releases. Gives their schedules.
 
-    Each keeps its account, where this one may see to that. One that fails does not stop the rest.
+    One that fails does not stop the rest.
     """
     upgraded, failures = [], []
     with store.session() as ledger:
@@ -74,7 +74,7 @@ def upgrade_events(store: Store) -> list[Schedule]:
                     if copy_problem(ledger, store, schedule):
                         events_in(ledger).disable(ledger, event_name(schedule))
                     else:
-                        install_event(store, ledger, schedule, keep_account=True)
+                        install_event(store, ledger, schedule)
                         upgraded.append(schedule)
                 except Id3sqlError as error:
                     failures.append(f"The event of {schedule.name!r} keeps its old SQL: {error}")
@@ -127,9 +127,12 @@ def install_event(
     schedule: Schedule,
     coming: int | None = None,
     *,
-    keep_account: bool = False,
+    take_over: bool = False,
 ) -> None:
-    """Give the event the schedule's version, and any that is about to go live."""
+    """Give the event the schedule's version, and any that is about to go live.
+
+    It keeps its account, where this one may see to that, unless this one is to `take_over`.
+    """
     events, job = events_in(ledger), Job.scheduled(ledger, schedule)
     _rehearse(ledger, job)
     body = EventBody(events, ledger.dialect, schedule, job)
@@ -150,9 +153,10 @@ def install_event(
         every=schedule.timetable.every,
         body=body.holding(versions, store_time(ledger), events.is_in(ledger)),
     )
-    events.install(ledger, event, keep_account=keep_account)
-    if schedule.event_format != EVENT_FORMAT:
-        save_options(ledger, replace(schedule, event_format=EVENT_FORMAT))
+    events.install(ledger, event, keep_account=not take_over)
+    installed = replace(schedule, event_format=EVENT_FORMAT, home=home_database(ledger, ""))
+    if installed != schedule:
+        save_options(ledger, installed)
 
 
 def _rehearse(session: Session, job: Job) -> None:

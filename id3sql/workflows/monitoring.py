@@ -11,7 +11,7 @@ from id3sql.arguments import checked
 from id3sql.engines.database import Connectable, Database
 from id3sql.engines.session import Session
 from id3sql.errors import DatabaseError, UsageError
-from id3sql.scoring.copies import copy_problem
+from id3sql.scoring.copies import copy_problem, is_away
 from id3sql.scoring.health import Health, lateness
 from id3sql.scoring.jobs import Job, place_of
 from id3sql.scoring.running import Scorer
@@ -96,6 +96,8 @@ class _Checkup:
             problem := events_in(self._ledger).problem(self._ledger, event_name(schedule))
         ):
             yield f"{problem}. With the scheduler on, `{schedule.resume_command}` puts it back."
+        if has_event(schedule) and is_away(self._ledger, schedule):
+            yield f"its event was made for {schedule.home!r}. Run `{schedule.resume_command}`."
         if late := lateness(schedule, store_time(self._ledger), last, under_way, grace):
             yield late
 

@@ -197,7 +197,7 @@ def _started(store: Store, ledger: Session, schedule: Schedule) -> Schedule:
     due_at = schedule.timetable.next_after(store_time(ledger))
     schedule = replace(schedule, paused=False, due_at=due_at)
     if schedule.runner is Runner.EVENT:
-        install_event(store, ledger, schedule)
+        install_event(store, ledger, schedule, take_over=True)
     return schedule
 
 

@@ -170,11 +170,11 @@ def test_a_run_writes_only_what_changed_in_one_commit(db, numbers, tree):
     assert score(db, numbers).rows_written == 700
     commits = 'SELECT COUNT(*) FROM "scores$snapshots"'
     assert db.rows(commits) == [(1,)]
-    assert "COMMENT 'id3sql scores'" in db.rows("SHOW CREATE TABLE scores")[0][0]
+    assert "COMMENT 'id3sql scores " in db.rows("SHOW CREATE TABLE scores")[0][0]
     changed = id3sql.Table(
         db.url, "SELECT IF(id = 1, 999, id) AS id, IF(id = 3, 9, a) AS a, b FROM t", key=["id"]
     )
-    assert score(db, changed).rows_written == 3
+    assert score(db, changed, force=True).rows_written == 3
     assert db.rows(commits) == [(2,)]
     assert dict(db.rows("SELECT id, node_id FROM scores")) == sql_scores(db, tree, changed)
     assert score(db, changed).rows_written == 0
@@ -195,7 +195,7 @@ def test_refusals(db, numbers, tree, in_memory):
     with pytest.raises(id3sql.RefusedError, match="did not create it"):
         score(db, numbers, into="T")
     with pytest.raises(id3sql.UsageError, match="--key"):
-        score(db, id3sql.Table(db.url, "t"))
+        score(db, id3sql.Table(db.url, "SELECT a, b FROM t"))
     with pytest.raises(id3sql.Id3sqlError, match="--store"):
         id3sql.Store(db.url).save("model", tree)
     with pytest.raises(id3sql.Id3sqlError, match="Did you mean 'orders'"):
@@ -220,7 +220,8 @@ def test_runs_that_share_no_store_do_not_collide(db, numbers, tree, sqlite):
     other_store.save("model", tree)
 
     def run_into(name):
-        return lambda: id3sql.score(other_store, "model", numbers.filter("id <= 70"), into=name)
+        few = numbers.filter("id <= 70")
+        return lambda: id3sql.score(other_store, "model", few, into=name, force=True)
 
     with before_statement("HAVING", run_into("others")):
         assert score(db, numbers).rows_written == 700

@@ -91,7 +91,7 @@ class Trials:
         is_scoring = JOBS[self._job] in (victim.score, victim.work)
         tables = "scores" if is_scoring else "|".join(self._store_tables())
         # Writes of no rows only try a grant.
-        self._after_a_write = Aim(rf"^\s*({_WRITE} \W?({tables})\b(?!.*1 = 0)|ALTER EVENT)")
+        self._after_a_write = Aim(rf"^\s*({_WRITE} \W?({tables})\b(?!.*WHERE 1 = 0)|ALTER EVENT)")
         if self._job in ("score", "work"):
             # A pattern that missed the update or the delete would never split a merge.
             assert self._after_a_write.count(self._statements) >= 3, self._statements

@@ -56,3 +56,15 @@ def test_a_version_in_use_names_its_schedule(db):
     assert str(refusal.value) == (
         "churn@1 is in use by the schedule 'sc2'. Remove that first, with `id3sql schedule remove`."
     )
+
+
+@pytest.mark.engines("mysql", "mariadb")
+def test_an_administrators_promotion_leaves_the_event_with_its_account(event_db):
+    shop, url = Shop(event_db), event_db.user("ALL")
+    store = id3sql.Store(url)
+    schedules.add(store, "churn", id3sql.Table(url, "customers"), into="scores", every="1s")
+    definer = event_db.rows("SHOW EVENTS")[0][2]
+    shop.promote_another()
+    shop.score(force=True)
+    assert (shop.next_run().version, event_db.rows("SHOW EVENTS")[0][2]) == (2, definer)
+    assert schedules.pause(store, "scores").paused

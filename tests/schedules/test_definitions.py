@@ -138,7 +138,9 @@ def test_a_copy_that_names_only_its_own_tables_goes_on_once_resumed(shop, stagin
         copy_database(shop.db, staging)
     store = id3sql.Store(staging.url)
     eventually(lambda: "another database" in str(schedules.runs(store)[0].error))
+    assert "its event was made for" in " ".join(schedules.check(store)[0].problems)
     schedules.resume(store, "scores")
+    assert schedules.check(store, grace="1h")[0].schedule.home == staging.database
     staging.execute("DELETE FROM customers WHERE id = 7")
     eventually(lambda: staging.rows("SELECT COUNT(*) FROM scores") == [(599,)])
     assert len(shop.scores()) == 600

@@ -133,3 +133,12 @@ def test_a_lossy_cast_means_in_scoring_what_it_means_in_training(event_db, sourc
     shop.churn_a_little()
     assert shop.next_run().outcome == "ok"
     assert shop.scores() == shop.expected()
+
+
+@pytest.mark.engines(*MYSQL)
+def test_a_key_that_is_respelled_within_its_collation_is_respelled_in_the_scores(db):
+    score = keyed_by(db, "VARCHAR(9)", "'Köln'", "'Bonn'")
+    score()
+    db.execute("UPDATE t SET code = 'KOLN' WHERE code = 'Köln'")
+    assert [score().rows_written for _ in range(2)] == [1, 0]
+    assert sorted(db.rows("SELECT code FROM scores")) == [("Bonn",), ("KOLN",)]

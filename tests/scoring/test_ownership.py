@@ -1,5 +1,6 @@
 """Nothing replaces a schedule's scores by accident."""
 
+import re
 from contextlib import closing
 
 import pytest
@@ -174,3 +175,14 @@ def test_a_copy_of_the_same_name_in_another_database_or_case_is_a_copy(shop, oth
         copy_of_scores(shop.db, name)
         with pytest.raises(id3sql.RefusedError, match="another name"):
             shop.score(into=name)
+
+
+@pytest.mark.engines("mysql")
+def test_a_comment_that_was_replaced_can_be_put_back(shop):
+    shop.score()
+    shop.db.execute("ALTER TABLE scores COMMENT 'mine'")
+    with pytest.raises(id3sql.RefusedError, match="another comment") as refusal:
+        shop.score()
+    comment = re.search("put '(.*)' in", str(refusal.value))[1]
+    shop.db.execute(f"ALTER TABLE scores COMMENT 'mine; {comment}'")
+    assert shop.score().rows_written == 0

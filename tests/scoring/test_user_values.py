@@ -1,9 +1,12 @@
 """No run deletes a value that the user wrote, or most of the scores."""
 
+from contextlib import closing
+
 import pytest
 import sqlalchemy as sa
 
 import id3sql
+from tests.servers.database import changed_url, fresh_database
 from tests.shop import Shop, customers
 
 ALL = ("sqlite", "mysql", "mariadb", "postgresql", "trino")
@@ -53,7 +56,7 @@ def test_a_reload_caught_at_any_point_costs_no_note(shop):
         run = shop.tick()
         assert (run.outcome, len(shop.scores())) == (outcome, scores)
         assert db.rows("SELECT COUNT(*) FROM scores WHERE note = 'called'") == [(300,)]
-        assert [each.split()[0] for each in run.warnings] == ["30"] * (rows == 540)
+        assert ["yours: 30." in each for each in run.warnings] == [True] * (rows == 540)
     assert shop.scores() == shop.expected()
 
 
@@ -72,7 +75,7 @@ def test_only_a_value_other_than_the_default_keeps_a_row(shop):
     db.execute("DELETE FROM customers WHERE id < 10")
     assert shop.tick().outcome == "ok"
     assert sorted(key for key in shop.scores() if key < 10) == list(range(len(COLUMNS)))
-    assert "keep their last scores" in id3sql.schedules.check(shop.store)[0].warnings[0]
+    assert "hold values of yours" in id3sql.schedules.check(shop.store)[0].warnings[0]
 
     db.execute("UPDATE scores SET note = NULL")
     assert shop.score().outcome == "ok"
@@ -88,7 +91,7 @@ def test_force_keeps_them_too_and_they_do_not_count_as_a_shrink(shop):
     assert shop.score(force=True).rows_written == 1
     again = shop.score()
     assert (again.rows, again.rows_written, len(shop.scores())) == (300, 0, 599)
-    assert again.warnings[0].startswith("299 rows are gone")
+    assert "yours: 299." in again.warnings[0]
 
 
 def test_no_delete_cascades_into_a_table_of_the_users(shop):
@@ -123,3 +126,41 @@ def test_rows_that_a_policy_hides_keep_their_scores(shop, source, shown):
     assert len(shop.scores()) == 600
     for written in (shown, 0):
         assert id3sql.score(store, "churn", table, into="own").rows_written == written
+
+
+@pytest.mark.engines("mysql", "mariadb", "postgresql")
+def test_a_due_date_is_the_users_and_a_default_may_name_the_key(shop):
+    db = shop.db
+    shop.schedule()
+    db.execute("ALTER TABLE scores ADD due DATE DEFAULT (CURRENT_DATE + INTERVAL '7' DAY)")
+    if db.name != "postgresql":
+        db.execute("ALTER TABLE scores ADD twice INTEGER DEFAULT (id * 2)")
+    db.execute("UPDATE scores SET due = '2090-05-05' WHERE id = 1")
+    db.execute("DELETE FROM customers WHERE id < 3")
+    assert shop.tick().outcome == "ok"
+    assert db.rows("SELECT id FROM scores WHERE due > '2080-01-01'") == [(1,)]
+
+
+@pytest.mark.engines("mysql", "mariadb")
+def test_no_delete_cascades_through_a_foreign_key_that_the_account_cannot_see(shop):
+    db, url = shop.db, shop.db.user("ALL")
+    id3sql.schedules.add(
+        id3sql.Store(url), "churn", id3sql.Table(url, "customers"), into="scores", every="1s"
+    )
+    with closing(fresh_database(db.name, changed_url(db.url, database=""))) as crm:
+        crm.execute(
+            "CREATE TABLE calls (customer INTEGER, FOREIGN KEY (customer)"
+            f" REFERENCES {db.database}.scores (id) ON DELETE CASCADE)"
+        )
+        crm.execute("INSERT INTO calls VALUES (1)")
+        db.execute("DELETE FROM customers WHERE id = 1")
+        assert (shop.tick().outcome, crm.rows("SELECT * FROM calls")) == ("ok", [(1,)])
+
+
+@pytest.mark.engines("mysql", "mariadb")
+@pytest.mark.parametrize("sql_type", ["INTEGER", "FLOAT", "DECIMAL(3, 2)", "DOUBLE(3, 2)"])
+def test_a_column_that_would_round_the_scores_is_named(shop, sql_type):
+    shop.score()
+    shop.db.execute(f"ALTER TABLE scores MODIFY confidence {sql_type}")
+    with pytest.raises(id3sql.RefusedError, match=r"would round 'confidence'.*to DOUBLE"):
+        shop.score()

@@ -224,7 +224,7 @@ def test_scores_are_kept_from_a_narrow_filter_and_a_retyped_key(db):
     table, store = id3sql.Table(db.url, "t"), id3sql.Store(db.url)
     store.save("m", id3sql.train(table, "churned"))
     id3sql.score(store, "m", table, into="scores")
-    with pytest.raises(id3sql.RefusedError, match="all but empty"):
+    with pytest.raises(id3sql.RefusedError, match="shrunk by over a fifth"):
         id3sql.score(store, "m", table, into="scores", where="id = 3")
     db.create("t", COLUMNS | {"id": sa.String(9)}, [("007", "a", 1, 0)])
     with pytest.raises(id3sql.RefusedError, match="would alter the key 'id'"):
