@@ -6,7 +6,7 @@ import threading
 import time
 import uuid
 
-_ROWS_AN_INSERT = 100_000
+_ROWS_PER_INSERT = 100_000
 _SECONDS_BETWEEN_WRITES = 0.005
 
 
@@ -16,14 +16,14 @@ def create_accounts(db, rows):
         "CREATE TABLE accounts (id CHAR(36) PRIMARY KEY, plan VARCHAR(10), tenure INT,"
         " spend DECIMAL(6, 2), calls INT, churned VARCHAR(3)) CHARACTER SET utf8mb4"
     )
-    db.create("numbers", {"id": "INT"}, zip(range(min(rows, _ROWS_AN_INSERT))))
+    db.create("numbers", {"id": "INT"}, zip(range(min(rows, _ROWS_PER_INSERT))))
 
     def draw(place, below):
         return f"CONV(SUBSTR(digest, {25 + 4 * place}, 4), 16, 10) % {below}"
 
     plan, tenure, spend, calls = draw(0, 4), draw(1, 72), draw(2, 16384), draw(3, 8)
     risk = f"2 + 50 * ({plan} < 2 AND {tenure} < 36) + 3 * ({calls}) + 20 * ({spend} > 12000)"
-    for first in range(0, rows, _ROWS_AN_INSERT):
+    for first in range(0, rows, _ROWS_PER_INSERT):
         db.execute(
             "INSERT INTO accounts SELECT CONCAT_WS('-',"
             f" LOWER(LPAD(HEX(number * {2**32 // rows}), 8, '0')), SUBSTR(digest, 1, 4),"

@@ -14,7 +14,7 @@ DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 FLIGHTS = DATA / "flights.csv.gz"
 CONNECT4 = DATA / "connect-4.csv.gz"
 CHUNK_ROWS = 50_000
-MOST_TEST_ROWS = 100_000
+MAX_TEST_ROWS = 100_000
 
 HEADLINE = ("flights", "agrawal", "text")
 USUAL = (*HEADLINE, "wide", "classes", "small")
@@ -65,7 +65,7 @@ def _generated(name, generate, rows):
         for start in range(0, count, CHUNK_ROWS):
             yield generate(rng, min(CHUNK_ROWS, count - start))
 
-    test_chunks = partial(chunks, min(rows, MOST_TEST_ROWS), seed=2)
+    test_chunks = partial(chunks, min(rows, MAX_TEST_ROWS), seed=2)
     return Workload(f"{name}_{rows}", "y", rows, partial(chunks, rows, seed=1), test_chunks)
 
 

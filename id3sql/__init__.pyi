@@ -4,9 +4,9 @@ from .errors import Id3sqlError as Id3sqlError
 from .errors import RefusedError as RefusedError
 from .errors import UnseenValueError as UnseenValueError
 from .errors import UsageError as UsageError
+from .evaluation.metrics import Evaluation as Evaluation
 from .report.formats import render as render
-from .report.plan import TrainingPlan as TrainingPlan
-from .scoring.metrics import Evaluation as Evaluation
+from .report.summary import TrainingPlan as TrainingPlan
 from .store import Store as Store
 from .table import Table as Table
 from .tree import Explanation as Explanation
@@ -17,7 +17,7 @@ from .tree import Settings as Settings
 from .tree import Tree as Tree
 from .workflows import models as models
 from .workflows import schedules as schedules
-from .workflows.drifting import drift as drift
+from .workflows.evaluating import drift as drift
 from .workflows.evaluating import evaluate as evaluate
 from .workflows.exporting import to_sql as to_sql
 from .workflows.importing import import_file as import_file

@@ -7,14 +7,14 @@ from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, S
 from functools import partial, wraps
 from typing import Any, ParamSpec, TypeVar
 
+from id3sql.engines.async_bridge import Task
 from id3sql.engines.database import Connectable
-from id3sql.engines.tasks import Task
 from id3sql.store import Store as SyncStore
 from id3sql.store import Version
 from id3sql.table import Table as SyncTable
 from id3sql.tree import Tree, Value
-from id3sql.tree.walker import Row
-from id3sql.workflows import drifting, evaluating, exporting, scoring, training
+from id3sql.tree.predictor import Row
+from id3sql.workflows import evaluating, exporting, scoring, training
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -86,7 +86,7 @@ class Store:
 train = _awaitable(training.train)
 plan_training = _awaitable(training.plan_training)
 evaluate = _awaitable(evaluating.evaluate)
-drift = _awaitable(drifting.drift)
+drift = _awaitable(evaluating.drift)
 score = _awaitable(scoring.score)
 to_sql = _awaitable(exporting.to_sql)
 

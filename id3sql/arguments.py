@@ -3,13 +3,12 @@
 import inspect
 import re
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache, wraps
+from functools import wraps
 from numbers import Integral
 from types import NoneType, UnionType
 from typing import Any, ParamSpec, TypeVar, get_args
 
-from id3sql.errors import UsageError, did_you_mean
+from id3sql.errors import UsageError, check_known
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -31,6 +30,7 @@ def checked(function: Callable[P, T]) -> Callable[P, T]:
     The classes are read from the annotations. It is too slow for a call on each row.
     """
     signature = inspect.signature(function)
+    classes = {name: _classes(each.annotation) for name, each in signature.parameters.items()}
 
     @wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
@@ -39,19 +39,14 @@ def checked(function: Callable[P, T]) -> Callable[P, T]:
         except TypeError as error:
             raise _misfit(function.__qualname__, signature, list(kwargs), error) from None
         for name, value in given.items():
-            _check(name, value, _classes(function, name))
+            _check(name, value, classes[name])
         return function(*args, **kwargs)
 
     return call
 
 
-@cache
-def _classes(function: Any, parameter: str) -> tuple[type, ...]:
-    """What the parameter takes, or nothing where its annotation is not so simple."""
-    annotation = function.__annotations__.get(parameter)
-    if isinstance(annotation, str):
-        with suppress(NameError, TypeError):  # some annotations are only for type checkers
-            annotation = eval(annotation, function.__globals__)
+def _classes(annotation: Any) -> tuple[type, ...]:
+    """What a parameter takes, or nothing where its annotation is not so simple."""
     classes = get_args(annotation) if isinstance(annotation, UnionType) else (annotation,)
     named = [getattr(each, "__name__", "") for each in classes if each is not NoneType]
     return classes if all(name in _WANTED for name in named) else ()
@@ -76,8 +71,7 @@ def _misfit(
 ) -> UsageError:
     known = [name for name in signature.parameters if name != "self"]
     takes_any = any(each.kind is each.VAR_KEYWORD for each in signature.parameters.values())
-    if not takes_any and (unknown := [name for name in keywords if name not in known]):
-        return UsageError(f"There is no option {unknown[0]!r}. {did_you_mean(unknown[0], known)}")
+    check_known("option", () if takes_any else keywords, known)
     bare = [
         each.replace(annotation=each.empty)
         for each in signature.parameters.values()

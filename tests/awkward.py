@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from hypothesis import strategies as st
 
 import id3sql
-from id3sql.tree.document import to_document
+from id3sql.tree.serialization import to_document
 
 NAMES = ["order", "Sepal Length", "education-num", "年龄", "a%b", "x :y", "q`\"'", "node", "label"]
 TEXTS = ["a", "A", "a ", "", "NULL", "don't", "a\\b", "50%", "%s", "a,b", "</svg>", "=1+1", " :b"]

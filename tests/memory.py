@@ -8,11 +8,13 @@ from decimal import Decimal
 
 import numpy as np
 
-from id3sql.learn import FINISHED, ROOT, Counts, Layout, choose_edges, grow
+from id3sql.learn.binning import choose_edges
+from id3sql.learn.counts import FINISHED, ROOT, Counts, Layout
+from id3sql.learn.grower import grow
 from id3sql.tree import NULL_CODE, Feature, Kind, Settings
 from id3sql.tree.values import coerce
 
-MOST_VALUES = 1000
+MAX_VALUES = 1000
 # The first type that a column holds decides its kind.
 KINDS = {
     str: Kind.TEXT,
@@ -90,7 +92,7 @@ def prepare(columns, target, settings, kinds=None):
             return _coded(Feature(name, kind, edges=tuple(edges)), values)
         found = collections.Counter(value for value in values if value is not None)
         if as_categories or not kind.is_ordered:
-            commonest = sorted(found, key=lambda value: (-found[value], value))[:MOST_VALUES]
+            commonest = sorted(found, key=lambda value: (-found[value], value))[:MAX_VALUES]
             return _coded(Feature(name, kind, values=tuple(sorted(commonest))), values)
         return _coded(Feature(name, kind, edges=_edges(found, kind)), values)
 

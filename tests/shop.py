@@ -5,7 +5,7 @@ import time
 from contextlib import contextmanager
 
 import id3sql
-from id3sql.scoring.jobs import Job
+from id3sql.scoring.job import ScoringJob
 from id3sql.workflows import models, schedules
 
 COLUMNS = {"id": "INTEGER", "plan": "VARCHAR(20)", "tenure": "INTEGER", "churned": "VARCHAR(3)"}
@@ -87,8 +87,8 @@ class Shop:
     def holding_the_lock(self):
         """As a run into `scores` does."""
         with self.table.database.session() as session:
-            job = Job.of(session, self.store, self.table, "scores")
-            with session.dialect.lock_in(session, job.schema, job.lock, 60) as held:
+            job = ScoringJob.of(session, self.store, self.table, "scores")
+            with session.lock(job.lock, 60, job.schema) as held:
                 assert held
                 yield
 

@@ -89,7 +89,7 @@ def _import_beforehand(*names):
     """id3sql imports its parts on first use; the peers' imports are not timed either."""
     for name in ("Table", *names):
         getattr(id3sql, name)
-    for folder in ("learn", "sql", "table"):
+    for folder in ("counting", "learn", "sql", "table"):
         package = importlib.import_module(f"id3sql.{folder}")
         for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
             importlib.import_module(module.name)

@@ -8,7 +8,15 @@ from typing import Annotated
 import typer
 
 from id3sql import __version__
-from id3sql.cli import importing, models, reading, scoring, training
+from id3sql.cli import (
+    importing,
+    models,
+    reading,
+    scheduling,
+    scoring,
+    training,
+    upgrading,
+)
 from id3sql.cli.common import group
 from id3sql.cli.passwords import without_passwords
 from id3sql.errors import Id3sqlError
@@ -17,8 +25,14 @@ app = group(
     "Grow a decision tree inside your database, store it there and score rows there.\n\n"
     "Try it: id3sql demo"
 )
-for commands in (importing, training, reading, scoring, models):
+for commands in (importing, training, reading, scoring, scheduling, models):
     app.add_typer(commands.app)
+for name, commands_of in (
+    ("schedule", scheduling.schedule),
+    ("models", models.commands),
+    ("db", upgrading.app),
+):
+    app.add_typer(commands_of, name=name)
 
 
 def _print_version(is_asked: bool) -> None:

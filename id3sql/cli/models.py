@@ -1,4 +1,4 @@
-"""`models`, with `drift` and `db` beside it."""
+"""`models`."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option
 
 import id3sql
-from id3sql.cli import drifting, upgrading
 from id3sql.cli.common import (
     Common,
     Connections,
@@ -27,9 +26,6 @@ if TYPE_CHECKING:
 
 commands = group("List, compare, promote, retrain, export and delete stored models.")
 app = group()
-app.add_typer(drifting.app)
-app.add_typer(commands, name="models")
-app.add_typer(upgrading.app, name="db")
 
 Name = Annotated[str, Argument(metavar="MODEL", help="A model's name.")]
 ComparedOn = Annotated[
@@ -52,9 +48,8 @@ def list_models(
     Example: id3sql models list churn
     """
     from id3sql.report.models import models_text, versions_text
-    from id3sql.workflows import models
 
-    found = models.list(common.store(), model)
+    found = id3sql.models.list(common.store(), model)
     common.print(
         lambda: {"models": [each.to_dict() for each in found]},
         lambda: models_text(found) if model is None else versions_text(found[0]),
@@ -78,13 +73,11 @@ def promote(
 
     Example: id3sql models promote churn@3
     """
-    from id3sql.workflows import models
-
     table = _compared_on(common, source, where)
     options = given(db=common.db, connections=connections, server_memory=server_memory)
     _report(
         common,
-        lambda: models.promote(
+        lambda: id3sql.models.promote(
             common.store(), model, table, force=force, dry_run=dry_run, **options
         ),
     )
@@ -104,14 +97,12 @@ def retrain(
 
     Example: id3sql models retrain churn
     """
-    from id3sql.workflows import models
-
     table = _compared_on(common, source, where)
     options = given(db=common.url, connections=connections, server_memory=server_memory)
 
     def work() -> "Promotion":
         with progress_bar(common) as progress:
-            return models.retrain(
+            return id3sql.models.retrain(
                 common.store(), model, table, force=force, progress=progress, **options
             )
 
@@ -124,9 +115,7 @@ def rollback(common: Common, model: Name) -> None:
 
     Example: id3sql models rollback churn
     """
-    from id3sql.workflows import models
-
-    _report(common, lambda: models.rollback(common.store(), model))
+    _report(common, lambda: id3sql.models.rollback(common.store(), model))
 
 
 @command(commands)
@@ -144,12 +133,11 @@ def diff(
 
     Example: id3sql models diff churn@1 churn@2
     """
-    from id3sql.report.difference import difference_text
-    from id3sql.workflows import models
+    from id3sql.report.models import difference_text
 
     table = _compared_on(common, source, where)
     options = given(db=common.db, connections=connections)
-    difference = models.diff(common.store(), model, other, table, **options)
+    difference = id3sql.models.diff(common.store(), model, other, table, **options)
     common.print(difference.to_dict, lambda: difference_text(difference))
 
 
@@ -165,12 +153,10 @@ def export(
 
     Example: id3sql models export churn -o churn.json
     """
-    from id3sql.workflows import models
-
     if output is None:
         print(id3sql.render(common.store().load(model), "json"))
         return
-    version = models.export_file(common.store(), model, output)
+    version = id3sql.models.export_file(common.store(), model, output)
     common.print(
         lambda: version.to_dict() | {"output": str(output)}, lambda: f"Wrote {version} to {output}"
     )
@@ -188,9 +174,7 @@ def import_model(
 
     Example: id3sql models import churn.json
     """
-    from id3sql.workflows import models
-
-    version = models.import_file(common.store(), file, name)
+    version = id3sql.models.import_file(common.store(), file, name)
     waiting = f"which is not live. Promote it: id3sql models promote {version.quoted}"
     status = "which is live." if version.is_live else waiting
     common.print(version.to_dict, lambda: f"Saved as {version}, {status}")
@@ -208,9 +192,7 @@ def delete(
 
     Example: id3sql models delete churn@2
     """
-    from id3sql.workflows import models
-
-    deleted = models.delete(common.store(), model, all_versions=all_versions)
+    deleted = id3sql.models.delete(common.store(), model, all_versions=all_versions)
     common.print(
         lambda: {"model": deleted[0].model, "deleted": [each.number for each in deleted]},
         lambda: f"Deleted {', '.join(map(str, deleted))}.",
@@ -225,11 +207,9 @@ def _compared_on(common: Common, source: str | None, where: str | None) -> "id3s
 
 def _report(common: Common, work: Callable[[], "Promotion"]) -> None:
     """Print the figures whether or not the gate lets the version through."""
-    from id3sql.workflows import models
-
     try:
         promotion = work()
-    except models.PromotionRefusedError as error:
+    except id3sql.models.PromotionRefusedError as error:
         if common.json:
             failure: dict[str, Any] = {"error": str(error), "exit_code": error.exit_code}
             print(json_text(error.promotion.to_dict() | failure))
@@ -248,7 +228,7 @@ def _report(common: Common, work: Callable[[], "Promotion"]) -> None:
 
 
 def _figures(promotion: "Promotion") -> str:
-    from id3sql.report.comparison import verdict_text
+    from id3sql.report.models import verdict_text
 
     if promotion.verdict is None:
         return ""

@@ -1,10 +1,10 @@
-"""`show`, `predict` and `evaluate`."""
+"""`show`, `predict`, `evaluate` and `drift`."""
 
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 import id3sql
 from id3sql.cli.common import (
@@ -21,7 +21,7 @@ from id3sql.cli.common import (
     listed,
     note,
 )
-from id3sql.errors import UsageError, did_you_mean
+from id3sql.errors import RefusedError, UsageError, did_you_mean
 
 app = group()
 
@@ -155,6 +155,31 @@ def evaluate(
     tree, table = common.store().load(model), common.table(source, where)
     result = id3sql.evaluate(tree, table, held_out=held_out, **given(connections=connections))
     common.print(result.to_dict, lambda: evaluation_text(result))
+
+
+@command(app)
+def drift(
+    common: Common,
+    model: Model,
+    source: Source,
+    where: Where = None,
+    check: Annotated[
+        bool, Option("--check", help="Exit with code 3 if anything has moved far.")
+    ] = False,
+    connections: Connections = None,
+) -> None:
+    """Show how far a table's columns and predictions have moved from training.
+
+    Example: id3sql drift churn customers
+    """
+    from id3sql.evaluation.drift import Level
+    from id3sql.report.evaluation import drift_text
+
+    tree, table = common.store().load(model), common.table(source, where)
+    result = id3sql.drift(tree, table, **given(connections=connections))
+    common.print(result.to_dict, lambda: drift_text(result))
+    if check and result.level is Level.FAR:
+        raise Exit(RefusedError.exit_code)
 
 
 def _format_of(output: Path | None) -> Format:

@@ -1,6 +1,5 @@
 """`schedule` and `worker`."""
 
-from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
@@ -20,11 +19,10 @@ from id3sql.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from id3sql.workflows.worker import Tick
+    from id3sql.scheduling.worker import Tick
 
 schedule = group("Score on a timetable, and see how the runs went.")
 app = group()
-app.add_typer(schedule, name="schedule")
 
 Into = Annotated[str, Option(metavar="SCORES", help="The table of scores, which id3sql creates.")]
 Checks = Annotated[
@@ -37,11 +35,6 @@ Checks = Annotated[
 ]
 Name = Annotated[str, Argument(metavar="NAME", help="A schedule's name.")]
 AnyName = Annotated[str | None, Argument(metavar="NAME", help="One schedule. Default: all.")]
-
-
-class Runner(StrEnum):
-    EVENT = "event"
-    WORKER = "worker"
 
 
 def check_choices(options: list[str] | None) -> dict[str, str]:
@@ -68,7 +61,7 @@ def add(
         Option("--time-zone", "--timezone", metavar="ZONE", help="Such as Europe/Berlin."),
     ] = "UTC",
     runner: Annotated[
-        Runner | None,
+        str | None,
         Option(metavar="event|worker", help="Default: an event where the server can run one."),
     ] = None,
     name: Annotated[
@@ -205,12 +198,13 @@ def worker(
 
     Example: id3sql worker --once
     """
-    from id3sql.scoring.jobs import place_of
+    from id3sql.scoring.job import place_of
+    from id3sql.store.schedules import Runner
 
     store = common.store()
     place = place_of(common.table("").database, store)
     for other in id3sql.schedules.list(store):
-        if other.database != place and other.runner.value == Runner.WORKER.value:
+        if other.database != place and other.runner is Runner.WORKER:
             its_place = other.database or store.database.address
             note(f"{other.name} is left to a worker whose --db is {its_place}.")
     if not once:

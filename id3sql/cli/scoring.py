@@ -1,16 +1,14 @@
-"""`score`, with `schedule` and `worker` beside it."""
+"""`score`."""
 
 from typing import Annotated
 
 from typer import Option
 
 import id3sql
-from id3sql.cli import scheduling
 from id3sql.cli.common import Common, KeyColumns, Model, Source, Where, command, group
 from id3sql.cli.scheduling import Checks, Into, check_choices
 
 app = group()
-app.add_typer(scheduling.app)
 
 
 @command(app)

@@ -88,7 +88,7 @@ def train(
 
     Example: id3sql train customers --target churned --holdout 0.2
     """
-    from id3sql.report.plan import plan_text
+    from id3sql.report.summary import plan_text
 
     table = common.table(source, where, key)
     options = given(

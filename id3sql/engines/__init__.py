@@ -1,1 +1,1 @@
-"""All that differs between databases, a file an engine, and the one place that runs SQL."""
+"""All that runs SQL. The files here hold what engines share, and a package each what differs."""

@@ -1,18 +1,15 @@
-"""Jobs that a database server runs by itself, on the engines that have them."""
+"""Runs that a database server makes by itself, on the engines that have events."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import ClassVar
 
-from id3sql.engines.base import ErrorCode
-from id3sql.engines.compose import Part, Sql
 from id3sql.engines.session import Session
-from id3sql.engines.writing import TableName
-
-Block = Sequence[Sql]
-"""Statements that run in turn."""
+from id3sql.engines.steps import Action, Steps
+from id3sql.sql.compose import Part, Sql
+from id3sql.sql.schema import TableName
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,113 +22,80 @@ class Definition:
     text: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, kw_only=True)
 class Event:
+    """A schedule as SQL, which may use the variables of `Events`."""
+
     name: str
     about: str
     tick: datetime
     every: int
     """From `tick` on, it wakes at least once in so many seconds."""
-    body: Block
+    lock: str
+    lock_schema: TableName
+    is_due: Sql
+    set_due: Sql
+    """Moves the schedule on, to its first tick after `clock`."""
+    version: Part
+    """Picks among the `steps`."""
+    steps: Mapping[int, Steps]
+    tries: int
+    log_start: Sequence[Sql]
+    run_id: Sql
+    last_rows: Sql
+    log_success: Sql
+    log_failure: Callable[[Action, Sql], Sql]
+    mend: str
+    """What to do about an event that no longer suits its database."""
 
 
 class Events(ABC):
-    """An engine's procedural SQL, and the care of its events."""
+    # Variables: the first three hold an Event's values of those names.
+    version: ClassVar[Sql]
+    run_id: ClassVar[Sql]
+    last_rows: ClassVar[Sql]
+    clock: ClassVar[Sql]
+    """The time, in seconds since 1970."""
+    written: ClassVar[Sql]
+    warnings: ClassVar[Sql]
 
-    error: ClassVar[Sql]
-    """The message of the error that `guarded` caught."""
-    rows_written: ClassVar[Sql]
-    """The rows that the statement before wrote."""
-
-    # Writing a body
-
-    @abstractmethod
-    def variable(self, name: Sql) -> Sql:
-        """One that cannot be mistaken for a column."""
-
-    @abstractmethod
-    def assign(self, variable: Sql, value: Part) -> Sql: ...
-
-    @abstractmethod
-    def branch(self, condition: Sql, then: Block, otherwise: Block = ()) -> Sql: ...
-
-    @abstractmethod
-    def add_line(self, variable: Sql, line: Sql) -> Sql:
-        """Add a line to a text, which starts as NULL."""
-
-    @abstractmethod
-    def dynamic(self, parts: Sequence[Sql], then: Block) -> Block:
-        """Run the statement that these texts spell, and straight after it the block."""
-
-    @abstractmethod
-    def atomic(self, block: Block) -> Block:
-        """One transaction."""
-
-    @abstractmethod
-    def attempt(self, block: Block, errors: Collection[ErrorCode], fallback: Block) -> Block:
-        """If the block meets one of these errors, the fall-back runs instead."""
-
-    @abstractmethod
-    def retrying(self, block: Block, errors: Collection[ErrorCode], tries: int) -> Block:
-        """Roll back and start again after one of these errors, but for the last time."""
-
-    @abstractmethod
-    def guarded(self, block: Block, on_error: Block) -> Sql:
-        """After any error in the block, roll back and run the other."""
-
-    @abstractmethod
-    def locked(self, schema: TableName, name: str, block: Block) -> Sql:
-        """Run the block under `Dialect.lock_in`, or not at all if that is taken."""
-
-    @property
-    @abstractmethod
-    def stop(self) -> Sql:
-        """Leaves the `guarded` block."""
+    def __init__(self, session: Session) -> None:
+        self.session = session
 
     @abstractmethod
     def moment_at(self, seconds: Sql) -> Sql:
         """The moment, in UTC, so many seconds after 1970."""
-
-    # Confirming what a body was made for
-
-    @abstractmethod
-    def is_in(self, session: Session) -> Sql:
-        """Whether the event is in this session's database, and not a copy in another."""
 
     @abstractmethod
     def is_scores_table(self, table: TableName, comment: str) -> Sql:
         """Whether the table is there, can roll back, and has this in its comment."""
 
     @abstractmethod
-    def definitions(
-        self, session: Session, schemas: Collection[str], tables: Collection[str]
-    ) -> list[Definition]:
+    def definitions(self, schemas: Collection[str], tables: Collection[str]) -> list[Definition]:
         """Those of all columns of any of these tables and views, in any of these schemas."""
 
     @abstractmethod
     def changes(self, definitions: Sequence[Definition], mend: str) -> list[Sql]:
         """Queries that name a column which is no longer so defined, and else give no row."""
 
-    # Managing events
-
     @abstractmethod
-    def obstacle(self, session: Session) -> str | None:
+    def obstacle(self) -> str | None:
         """Why this account cannot have an event run now."""
 
     @abstractmethod
-    def install(self, session: Session, event: Event, *, keep_account: bool = False) -> None:
+    def install(self, event: Event, *, keep_account: bool = False) -> None:
         """Create or replace an event in one step. It runs as this account unless it is kept."""
 
     @abstractmethod
-    def check_can_change(self, session: Session, name: str) -> None:
+    def check_can_change(self, name: str) -> None:
         """Fail unless this account could `install` it."""
 
     @abstractmethod
-    def disable(self, session: Session, name: str) -> None: ...
+    def disable(self, name: str) -> None: ...
 
     @abstractmethod
-    def drop(self, session: Session, name: str) -> None: ...
+    def drop(self, name: str) -> None: ...
 
     @abstractmethod
-    def problem(self, session: Session, name: str) -> str | None:
+    def problem(self, name: str) -> str | None:
         """Why an event will not run, as far as this account can see."""

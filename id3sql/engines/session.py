@@ -1,33 +1,37 @@
 """The one place that runs statements, logs them and turns failures into clear errors."""
 
-from __future__ import annotations
-
 import logging
+import random
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from typing import Any, ClassVar, Self, TypeVar
 
 from sqlalchemy import Connection, CursorResult, Executable
 from sqlalchemy.exc import SQLAlchemyError
 
-from id3sql.engines.compose import Sql
-from id3sql.errors import DatabaseError, Id3sqlError
-
-if TYPE_CHECKING:
-    from id3sql.engines.database import Database
+from id3sql.engines.async_bridge import current_task
+from id3sql.engines.connector import Connector
+from id3sql.errors import DatabaseError, ErrorKind, Id3sqlError, UsageError
+from id3sql.sql.compose import Sql
+from id3sql.sql.schema import TableName
 
 T = TypeVar("T")
-Statement = Sql | Executable
+Runnable = Sql | Executable
 Parameters = Mapping[str, Any] | Sequence[Mapping[str, Any]] | None
+
+Bridge = Callable[[Callable[[], Any]], Any]
+"""Runs work where the driver needs it to run."""
 
 statement_log = logging.getLogger("id3sql.sql")
 
 _STREAMED_ROWS = 2_000
 _SECONDS_BETWEEN_INTERRUPTS = 0.5
 _IDLE_SECONDS_BEFORE_PING = 0.5
+_SECONDS_TO_WAIT_FOR_A_LOCK = 600
+_TRANSACTION_TRIES = 6
 _SECONDS_TO_RETAKE_A_LOCK = 10
 _TRIES_TO_REACH_OWN_SERVER = 8
 
@@ -36,28 +40,25 @@ class Interrupted(KeyboardInterrupt):
     """The session was stopped from another thread."""
 
 
-@dataclass(frozen=True, slots=True)
-class ServerSettings:
-    """What a connection has found out about its server."""
-
-    ignores_case: bool = True
-    """In the names of tables and schemas."""
-    needs_primary_keys: bool = False
-    """Even in a work table."""
-    max_statement_bytes: int | None = None
-
-
-class Session:
+class Session(ABC):
     """A connection on which each statement commits, unless it is inside `transaction`."""
 
-    def __init__(self, database: Database, bridge: Callable[[Callable[[], Any]], Any]) -> None:
-        self.database = database
-        self.dialect = database.dialect
-        self.server = ServerSettings()
+    has_transactions: ClassVar[bool] = True
+    """Whether the engine has the transactions, keys and locks that a store is kept with."""
+    begin: ClassVar[tuple[Sql, ...]] = (Sql("BEGIN"),)
+    """Starts a transaction that will write."""
+    begin_snapshot: ClassVar[tuple[Sql, ...]] = (Sql("BEGIN"),)
+    """Starts a transaction whose reads all see one state."""
+    begin_stream: ClassVar[tuple[Sql, ...]] = ()
+    """Starts any transaction that the driver needs in order to stream rows."""
+
+    def __init__(self, connector: Connector, bridge: Bridge) -> None:
+        self.connector = connector
+        self.dialect = connector.dialect
+        self.ignores_case = True
+        """In the names of tables and schemas."""
         self.reconnects = False
         """Whether to connect again if it was cut while idle. Work tables would be lost."""
-        self.server_id: Any = None
-        """What the dialect needs to interrupt this connection."""
         self.queries = 0
         self.stopped = False
         self._bridge = bridge
@@ -65,17 +66,64 @@ class Session:
         self._idle.set()
         self._locks: list[Callable[[float], bool]] = []
         self._in_transaction = False
-        self._may_write = False
         self._connect()
 
-    def run(self, statement: Statement, parameters: Parameters = None) -> int:
+    @classmethod
+    @contextmanager
+    def open(cls, connector: Connector, *, interruptible: bool = True) -> Iterator[Self]:
+        task = current_task.get()
+        if connector.engine.dialect.is_async and task is None:
+            raise UsageError("An async driver needs the async API: use id3sql.aio.")
+        is_bridged = task is not None and connector.engine.dialect.is_async
+        session = cls(connector, task.on_loop if task and is_bridged else lambda work: work())
+        try:
+            if task is not None and interruptible:
+                task.sessions.add(session)
+                if task.cancelled:
+                    raise Interrupted
+            session.prepare()
+            yield session
+        finally:
+            session.close()
+
+    def another(self, *, interruptible: bool = True) -> AbstractContextManager[Self]:
+        return self.open(self.connector, interruptible=interruptible)
+
+    @abstractmethod
+    def prepare(self) -> None:
+        """Check the server's version, and set up a new connection."""
+
+    @abstractmethod
+    def interrupt(self) -> None:
+        """Stop the running statement, from any thread."""
+
+    @abstractmethod
+    def lock(self, name: str, wait: float, schema: TableName = ()) -> AbstractContextManager[bool]:
+        """Hold a lock that dies with its holder. Gives False if it stays taken for `wait` seconds.
+
+        All sessions that reach the schema share it. By default that is the session's own.
+        """
+
+    @contextmanager
+    def locked(self, name: str, doing: str, schema: TableName = ()) -> Iterator[None]:
+        """Wait for a turn at a `lock`, whose holder is `doing` something."""
+        with self.lock(name, _SECONDS_TO_WAIT_FOR_A_LOCK, schema) as held:
+            if not held:
+                raise Id3sqlError(f"Another process is still {doing}. Run it again later.")
+            yield
+
+    def check_can_write(self) -> None:
+        """Fail on a server that would let this account write to it, but must not be written."""
+        return
+
+    def run(self, statement: Runnable, parameters: Parameters = None) -> int:
         """Run a statement, and give the number of rows that it wrote."""
         return self._execute(statement, parameters, lambda result: max(result.rowcount, 0))
 
-    def rows(self, statement: Statement, parameters: Parameters = None) -> Sequence[Any]:
+    def rows(self, statement: Runnable, parameters: Parameters = None) -> Sequence[Any]:
         return self._execute(statement, parameters, lambda result: result.fetchall())
 
-    def value(self, statement: Statement, parameters: Parameters = None) -> Any:
+    def value(self, statement: Runnable, parameters: Parameters = None) -> Any:
         """The first value of the first row, or None."""
         return self._execute(statement, parameters, lambda result: result.scalar())
 
@@ -90,7 +138,7 @@ class Session:
 
     def stream(self, query: Sql) -> Iterator[Sequence[Any]]:
         """A query's rows in batches. Leaving early stops the query."""
-        with self._between(self.dialect.begin_stream):
+        with self._between(self.begin_stream):
             result = self._execute(query, None, lambda result: result, stream_results=True)
             try:
                 # SQLAlchemy has read one row ahead. The rest come faster from the driver itself.
@@ -102,7 +150,7 @@ class Session:
             except GeneratorExit:
                 # A driver would otherwise read all the remaining rows in order to close.
                 with suppress(Exception):
-                    self.dialect.interrupt(self)
+                    self.interrupt()
                     self._bridge(result.cursor.close)
                 raise
 
@@ -110,17 +158,22 @@ class Session:
     def transaction(self) -> Iterator[None]:
         """All of the writes inside, or none."""
         self.check_can_write()
-        with self._between(self.dialect.begin):
+        with self._between(self.begin):
             yield
+
+    def atomically(self, work: Callable[[], T]) -> T:
+        """Do the work in a transaction; again after a deadlock, or after another took its key."""
+        kinds = ErrorKind.TRANSIENT, ErrorKind.BAD_KEY
+        return retrying(self.transaction()(work), kinds, _TRANSACTION_TRIES)
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
         """All of the reads inside see one state."""
-        with self._between(self.dialect.begin_snapshot):
+        with self._between(self.begin_snapshot):
             yield
 
     @contextmanager
-    def holding(self, take: Callable[[float], bool], release: Sql, wait: float) -> Iterator[bool]:
+    def _holding(self, take: Callable[[float], bool], release: Sql, wait: float) -> Iterator[bool]:
         """A lock of this connection's. `take` is given the seconds that it may wait."""
         if not take(wait):
             yield False
@@ -132,20 +185,14 @@ class Session:
             self._locks.remove(take)
             self.tidy(release)
 
-    def check_can_write(self) -> None:
-        """Fail on a server that would let this account write to it, but must not be written."""
-        if not self._may_write:
-            self.dialect.check_can_write(self)
-            self._may_write = True
-
-    def on_own_server(self, act: Callable[[Session], bool]) -> None:
+    def _on_own_server(self, act: Callable[[Self], bool]) -> None:
         """Act through another connection, until `act` says that it reached this one's server.
 
         A balancer may lead elsewhere. The misses stay open, for one that counts connections.
         """
         with ExitStack() as others:
             for _ in range(_TRIES_TO_REACH_OWN_SERVER):
-                if act(others.enter_context(self.database.session(interruptible=False))):
+                if act(others.enter_context(self.another(interruptible=False))):
                     return
 
     def call(self, work: Callable[[Connection], T]) -> T:
@@ -155,10 +202,10 @@ class Session:
             if self.stopped:
                 raise Interrupted
             return self._bridge(lambda: work(self.connection))  # type: ignore[no-any-return]
-        except (SQLAlchemyError, self.database.driver_error) as error:
+        except (SQLAlchemyError, self.connector.driver_error) as error:
             if self.stopped:
                 raise Interrupted from None
-            raise self.database.explain(error) from None
+            raise self.connector.explain(error) from None
         except UnicodeEncodeError as error:
             raise Id3sqlError(f"The connection cannot carry this text: {error}.") from None
         except KeyboardInterrupt:
@@ -170,11 +217,11 @@ class Session:
             self._idle.set()
 
     def close(self) -> None:
-        with suppress(SQLAlchemyError, self.database.driver_error):  # it may be broken already
+        with suppress(SQLAlchemyError, self.connector.driver_error):  # it may be broken already
             was_dropped = self.connection.invalidated
             self._bridge(self.connection.close)
             # After Ctrl-C SQLAlchemy lets go of a detached connection, locks and all, unclosed.
-            if was_dropped and not self.database.has_one_connection:
+            if was_dropped and not self.connector.has_one_connection:
                 self._bridge(self._driver.close)
 
     def stop(self) -> None:
@@ -187,14 +234,14 @@ class Session:
 
     def _interrupt(self) -> None:
         with suppress(DatabaseError):  # it may have ended by itself
-            self.dialect.interrupt(self)
+            self.interrupt()
 
     def tidy(self, statement: Sql) -> None:
         """Run a clean-up statement that must not hide the error being handled."""
         was_stopped, self.stopped = self.stopped, False
         try:
             # A connection that is about to be closed cleans up after itself.
-            if not was_stopped or self.database.has_one_connection:
+            if not was_stopped or self.connector.has_one_connection:
                 self.run(statement)
         except DatabaseError:
             pass
@@ -218,8 +265,20 @@ class Session:
         finally:
             self._in_transaction = False
 
+    def _check_version(
+        self, product: str, oldest: tuple[int, ...], found: Sequence[Any] = ()
+    ) -> None:
+        found = found or self.connection.dialect.server_version_info or ()
+        numbers = tuple(part for part in found if isinstance(part, int))[:3]
+        if numbers and numbers < oldest:
+            has, needs = (".".join(map(str, each)) for each in (numbers, oldest))
+            raise DatabaseError(
+                f"This is {product} {has}, and id3sql needs {product} {needs} or later."
+                f" Upgrade {product}, or work on a copy of the table in a newer one."
+            )
+
     def _connect(self) -> None:
-        self.connection: Connection = self._bridge(self.database.connect)
+        self.connection: Connection = self._bridge(self.connector.connect)
         self._driver: Any = self.connection.connection.dbapi_connection
         self._used_at = time.monotonic()
 
@@ -232,17 +291,16 @@ class Session:
         except DatabaseError:
             self.close()
             self._connect()
-            self._may_write = False
-            self.dialect.prepare(self)
+            self.prepare()
             if not all(take(_SECONDS_TO_RETAKE_A_LOCK) for take in self._locks):
                 raise DatabaseError(
-                    f"The idle connection to {self.database.address} was cut, and another process"
+                    f"The idle connection to {self.connector.address} was cut, and another process"
                     " took its turn. Run it again."
                 ) from None
 
     def _execute(
         self,
-        statement: Statement,
+        statement: Runnable,
         parameters: Parameters,
         read: Callable[[CursorResult[Any]], T],
         **options: Any,
@@ -260,18 +318,16 @@ class Session:
         if self.reconnects:
             self._reconnect_if_cut()
         self.queries += 1
+        return self.call(execute)
+
+
+def retrying(work: Callable[[], T], kinds: Collection[ErrorKind], tries: int) -> T:
+    """Do the work, and again after a short wait if it meets one of these errors."""
+    for tried in range(tries - 1):
         try:
-            return self.call(execute)
+            return work()
         except DatabaseError as error:
-            # A server that is sent too much may hang up without saying why.
-            limit = self.server.max_statement_bytes
-            if limit and (size := _bytes_to_send(statement, parameters)) > limit:
-                raise self.dialect.too_long_error(error, size, limit) from None
-            raise
-
-
-def _bytes_to_send(statement: Statement, parameters: Parameters) -> int:
-    if isinstance(statement, Sql):
-        return len(statement.encode())
-    rows = [parameters] if isinstance(parameters, Mapping) else parameters or ()
-    return sum(len(repr(value).encode()) for row in rows for value in row.values())
+            if error.kind not in kinds:
+                raise
+        time.sleep(random.uniform(0, 0.05 * 2**tried))
+    return work()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 
-from id3sql.files.moments import read_moment, read_plain_moment
+from id3sql.files.datetimes import read_moment, read_plain_moment
 from id3sql.files.numbers import read_number
 from id3sql.files.traits import all_trimmed, trimmed
 from id3sql.tree import Kind, Value

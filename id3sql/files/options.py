@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
-from id3sql.errors import UsageError, did_you_mean
+from id3sql.errors import UsageError, check_choice, check_known
 from id3sql.tree import Kind
 
 KINDS = (Kind.TEXT, Kind.INTEGER, Kind.FLOAT, Kind.DATE, Kind.DATETIME)
@@ -40,19 +40,17 @@ class FileOptions:
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
-        known = [each.name for each in fields(cls)]
+        check_known("option", options, [each.name for each in fields(cls)])
         for name, value in options.items():
-            if name not in known:
-                raise UsageError(f"There is no option {name!r}. {did_you_mean(name, known)}")
             if isinstance(value, str) and name in ("key", "missing", "names", "types"):
                 raise UsageError(f"{name} takes a collection, not one string.")
         return cls(**options)
 
     def __post_init__(self) -> None:
         for kind in self.types.values():
-            _check_choice("--type", kind, [each.value for each in KINDS])
-        _check_choice("--decimal", self.decimal, ["point", "comma"])
-        _check_choice("--date-order", self.date_order, ["dmy", "mdy", "ymd"])
+            check_choice("--type", kind, [each.value for each in KINDS])
+        check_choice("--decimal", self.decimal or "point", ["point", "comma"])
+        check_choice("--date-order", self.date_order or "dmy", ["dmy", "mdy", "ymd"])
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
             raise UsageError("--delimiter takes one character, such as ';', or the word tab.")
         if self.header_line is not None and self.header_line < 0:
@@ -70,8 +68,3 @@ class FileOptions:
     def separator(self) -> str | None:
         """The delimiter as a character."""
         return {**DELIMITERS, "\\t": "\t"}.get(self.delimiter or "", self.delimiter)
-
-
-def _check_choice(option: str, value: str | None, choices: list[str]) -> None:
-    if value is not None and value not in choices:
-        raise UsageError(f"{option} cannot be {value!r}. Choose from {', '.join(choices)}.")

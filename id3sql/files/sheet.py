@@ -9,13 +9,13 @@ from itertools import islice
 from operator import iadd, itemgetter
 
 from id3sql.errors import Id3sqlError, UsageError
-from id3sql.files.moments import moment_traits
+from id3sql.files.datetimes import moment_traits
 from id3sql.files.numbers import number_traits
 from id3sql.files.options import DELIMITERS
 from id3sql.files.text import Chunk, Record, TextFile, shown
 from id3sql.files.traits import all_trimmed, trimmed
 
-_CHUNKS_A_BATCH = 3  # few enough to stay in the processor's cache
+_CHUNKS_PER_BATCH = 3  # few enough to stay in the processor's cache
 _SAMPLED_ROWS = 200
 _SAMPLED_LETTERS = 5_000_000
 _TOTAL = re.compile(
@@ -25,7 +25,7 @@ _OTHER_HEADER = "If the header is on another line, give --header-line N."
 
 
 @dataclass(frozen=True, slots=True)
-class Batch:
+class CellBatch:
     lines: Sequence[int]
     columns: list[list[str]]
 
@@ -49,20 +49,20 @@ class Sheet:
         self._unnamed = [at for at, name in enumerate(names) if not name]
         self.names = [name for name in names if name]
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self) -> Iterator[CellBatch]:
         """The data rows, column by column, in batches of a bounded size."""
         width, chunks = len(self._header), self._chunks()
         while True:
             lines: list[int] = []
             cells: list[str] = []
-            for more_lines, rows in islice(chunks, _CHUNKS_A_BATCH):
+            for more_lines, rows in islice(chunks, _CHUNKS_PER_BATCH):
                 lines += more_lines
                 reduce(iadd, rows, cells)
             if not lines:
                 return
             for at in self._unnamed:
                 self._check_unnamed(at, lines, cells[at::width])
-            yield Batch(lines, [cells[at::width] for at in self._named])
+            yield CellBatch(lines, [cells[at::width] for at in self._named])
 
     def _chunks(self) -> Iterator[Chunk]:
         ending: list[Record] = []
@@ -188,7 +188,8 @@ class Sheet:
         places: dict[str, int] = {}
         for place, name in enumerate(names, 1):
             if "\0" in name:
-                raise self.file.error(self.header_line, "this is not text. Check --encoding.")
+                problem = "this is not text. Check --encoding: UTF-16 may need utf-16-le."
+                raise self.file.error(self.header_line, problem)
             if name and (first := places.setdefault(name.casefold(), place)) != place:
                 raise self.file.error(
                     self.header_line,

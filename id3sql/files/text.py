@@ -1,9 +1,9 @@
 """From a path to numbered records of text."""
 
+import codecs
 import csv
 import gzip
 import io
-import json
 import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,14 +13,15 @@ from pathlib import Path
 
 from id3sql.errors import Id3sqlError
 from id3sql.files.options import FileOptions
+from id3sql.tree.words import shortened
 
 Record = tuple[int, list[str]]
 """The line on which a row starts, and its cells."""
 Chunk = tuple[Sequence[int], list[list[str]]]
 """The lines of some rows, and those rows."""
 
-_BYTES_A_CHUNK = 16_000
-_ROWS_A_CHUNK = 200  # more at once would keep the garbage collector busy
+_BYTES_PER_CHUNK = 16_000
+_ROWS_PER_CHUNK = 200  # more at once would keep the garbage collector busy
 _LINE_END = re.compile(r"\r\n?|\n")
 _LONGEST_CELL = 4_000_000
 _SHOWN_LETTERS = 60
@@ -38,7 +39,7 @@ _OTHER_FORMATS = {
 
 def shown(cell: str) -> str:
     """A cell as a message quotes it."""
-    return repr(cell if len(cell) <= _SHOWN_LETTERS else cell[:_SHOWN_LETTERS] + "…")
+    return repr(shortened(cell, _SHOWN_LETTERS))
 
 
 class TextFile:
@@ -61,8 +62,8 @@ class TextFile:
         for signature, what in _OTHER_FORMATS.items():
             if start.startswith(signature):
                 raise Id3sqlError(f"{path.name} is not CSV or TSV, but {what}.")
-        # The standard library's reading of a byte-order mark; without one it says UTF-8.
-        self.encoding = options.encoding or json.detect_encoding(start)
+        is_utf16 = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        self.encoding = options.encoding or ("utf-16" if is_utf16 else "utf-8")
         csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
 
     def error(self, line: int, problem: str) -> Id3sqlError:
@@ -102,8 +103,8 @@ class TextFile:
                     return
                 lines: Sequence[int] = range(first, reader.line_num + 1)
                 yield lines if len(lines) == len(rows) else _starts(first, rows)[:-1], rows
-                fitting = size * _BYTES_A_CHUNK // (stream.tell() - offset + 1)
-                size = max(1, min(2 * size, fitting, _ROWS_A_CHUNK))
+                fitting = size * _BYTES_PER_CHUNK // (stream.tell() - offset + 1)
+                size = max(1, min(2 * size, fitting, _ROWS_PER_CHUNK))
 
     def _bad_quotes(self, line: int, error: csv.Error) -> Id3sqlError:
         problem = "text follows a closing quote"
@@ -126,7 +127,7 @@ class TextFile:
             line,
             f"{what} is not valid in {self.encoding}. Name the file's encoding, such as"
             " --encoding cp1252 for Excel on Western Windows (cp1250 Central European, cp1251"
-            " Cyrillic, cp932 Japanese, gbk Chinese, cp949 Korean).",
+            " Cyrillic, cp932 Japanese, gbk Chinese, cp949 Korean), or utf-16-le.",
         )
 
     @contextmanager
@@ -152,7 +153,7 @@ class TextFile:
 
 
 def _first_line(text: io.TextIOBase) -> Iterator[str]:
-    """An encoding such as utf-16-le leaves the byte-order mark in the text."""
+    """An encoding such as utf-8 leaves the byte-order mark in the text."""
     yield text.readline().removeprefix("\ufeff")
 
 

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from id3sql.errors import Id3sqlError, UsageError, did_you_mean
-from id3sql.files.census import Census
-from id3sql.files.choosing import choose_columns
 from id3sql.files.columns import FileColumn
+from id3sql.files.inference import choose_columns
 from id3sql.files.keys import LONGEST_KEY, find_repeat, likely_key, row_number_name
 from id3sql.files.options import FileOptions
+from id3sql.files.profile import ColumnProfile
 from id3sql.files.sheet import Sheet
 from id3sql.files.text import TextFile, shown
 from id3sql.files.traits import Trait
@@ -38,20 +38,20 @@ class TypedFile:
                 hint = did_you_mean(name, sheet.names)
                 raise UsageError(f"There is no column {name!r} in {path.name}. {hint}")
         self._memory = _REMEMBERED_CELLS // len(sheet.names)
-        censuses = [Census(name, sheet.file, self._memory) for name in sheet.names]
+        profiles = [ColumnProfile(name, sheet.file, self._memory) for name in sheet.names]
         for batch in sheet.batches():
-            for census, cells in zip(censuses, batch.columns, strict=True):
-                census.add(cells, batch.lines)
-        self.rows = censuses[0].rows
-        self.columns = self._own = choose_columns(sheet, censuses)
+            for profile, cells in zip(profiles, batch.columns, strict=True):
+                profile.add(cells, batch.lines)
+        self.rows = profiles[0].rows
+        self.columns = self._own = choose_columns(sheet, profiles)
         self.key = tuple(options.key)
-        if self.key and (fault := self._key_fault(self.key, censuses)):
+        if self.key and (fault := self._key_fault(self.key, profiles)):
             raise sheet.file.error(
                 fault[0], f"{fault[1]}. Give another --key, or none to have the rows numbered."
             )
         self.is_numbered = False
         if not self.key:
-            self._find_key(censuses)
+            self._find_key(profiles)
 
     def batches(self, encoders: Sequence[Encoder]) -> Iterator[list[Sequence[Any]]]:
         """The values of `columns`, each through its encoder, a few thousand rows at a time."""
@@ -96,10 +96,10 @@ class TypedFile:
             f"{shown(cell)} in column {column.name!r} does not fit {option}. Mend one of them.",
         )
 
-    def _find_key(self, censuses: Sequence[Census]) -> None:
+    def _find_key(self, profiles: Sequence[ColumnProfile]) -> None:
         note = "added: the row's number"
         if name := likely_key(self.sheet.names, name_of(self.sheet.file.path)):
-            if not (fault := self._key_fault([name], censuses)):
+            if not (fault := self._key_fault([name], profiles)):
                 self.key = (name,)
                 return
             note += f", as on line {fault[0]} {fault[1]}"
@@ -108,17 +108,22 @@ class TypedFile:
         )
         self.columns, self.key, self.is_numbered = [number, *self._own], (number.name,), True
 
-    def _key_fault(self, key: Sequence[str], censuses: Sequence[Census]) -> tuple[int, str] | None:
+    def _key_fault(
+        self, key: Sequence[str], profiles: Sequence[ColumnProfile]
+    ) -> tuple[int, str] | None:
         """A line that shows that these columns are no key, and how."""
         places = [self.sheet.names.index(name) for name in key]
         for at in places:
-            column, census = self._own[at], censuses[at]
+            column, profile = self._own[at], profiles[at]
             if column.nulls:
-                gaps = [each.first for each in census.having(Trait.EMPTY, Trait.MARK)]
+                gaps = [each.first for each in profile.having(Trait.EMPTY, Trait.MARK)]
                 line = next(gap.line for gap in gaps if gap.cell in column.missing)
                 return line, f"{column.name!r} has no value"
             if column.longest > LONGEST_KEY:
-                return census.longest_line, f"{column.name!r} is over {LONGEST_KEY} characters long"
+                return (
+                    profile.longest_line,
+                    f"{column.name!r} is over {LONGEST_KEY} characters long",
+                )
         if self._own[places[0]].kind is Kind.INTEGER and self._ascends(places[0]):
             return None
         keys = (

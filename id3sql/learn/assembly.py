@@ -1,15 +1,14 @@
-"""From grown sprouts to Keys, Relations and Predictions."""
+"""From grown nodes to Keys, Relations and Predictions."""
 
 from collections.abc import Mapping, Sequence
 
-from id3sql.learn.gains import Gains
-from id3sql.learn.sprout import Sprout
-from id3sql.learn.thresholds import Thresholds
+from id3sql.learn.binning import Thresholds
+from id3sql.learn.node import Gains, GrowingNode
 from id3sql.tree import NULL_CODE, Decision, Feature, Key, Node, Prediction, Relation, Value
 
-MOST_MERGED_RELATIONS = 12
+MAX_MERGED_RELATIONS = 12
 
-_Branch = tuple[tuple[int, ...], Sprout]
+_Branch = tuple[tuple[int, ...], GrowingNode]
 
 
 class Assembler:
@@ -25,26 +24,29 @@ class Assembler:
         self._classes = classes
         self._decision = decision
         self._classic = classic
-        self._places = {feature.name: place for place, feature in enumerate(features)}
+        self._positions = {feature.name: position for position, feature in enumerate(features)}
         self._thresholds = [Thresholds(feature.edges) for feature in features]
         self._used: set[int] = set()
 
     def features_used(self) -> dict[str, Feature]:
         """Those that the nodes made so far test, in table order."""
-        return {self._features[place].name: self._features[place] for place in sorted(self._used)}
+        return {
+            self._features[position].name: self._features[position]
+            for position in sorted(self._used)
+        }
 
-    def node(self, sprout: Sprout) -> Node:
-        gains: Mapping[str, float] = Gains(self._places, sprout.gains) if sprout.gains else {}
-        if not sprout.children:
-            label = self._classes[self._decision.choose(sprout.counts)]
-            return Prediction(label, sprout.counts, gains)
-        self._used.add(sprout.feature)
-        feature = self._features[sprout.feature]
-        children = _merged_children(sprout)
+    def assemble(self, node: GrowingNode) -> Node:
+        gains: Mapping[str, float] = Gains(self._positions, node.gains) if node.gains else {}
+        if not node.children:
+            label = self._classes[self._decision.choose(node.counts)]
+            return Prediction(label, node.counts, gains)
+        self._used.add(node.feature)
+        feature = self._features[node.feature]
+        children = _merged_children(node)
         if feature.is_categorical or self._classic:
             branches = [(child.codes, child) for child in children]
         else:
-            branches = self._ranges(sprout.feature, children)
+            branches = self._ranges(node.feature, children)
         relations = []
         for codes, child in branches:
             test = feature.condition(codes)
@@ -55,13 +57,13 @@ class Assembler:
                     below=test.below,
                     null=test.null,
                     other=test.other,
-                    child=self.node(child),
+                    child=self.assemble(child),
                 )
             )
-        sprout.children = ()  # so that two whole trees are never held at once
-        return Key(feature.name, sprout.counts, tuple(relations), gains)
+        node.children = ()  # so that two whole trees are never held at once
+        return Key(feature.name, node.counts, tuple(relations), gains)
 
-    def _ranges(self, feature: int, children: Sequence[Sprout]) -> list[_Branch]:
+    def _ranges(self, feature: int, children: Sequence[GrowingNode]) -> list[_Branch]:
         """Widen the children's bins until they meet, and cover every number between them."""
         ranged = [child for child in children if child.codes != (NULL_CODE,)]
         branches: list[_Branch] = []
@@ -76,13 +78,13 @@ class Assembler:
         return branches + [(child.codes, child) for child in children[len(ranged) :]]
 
 
-def _merged_children(parent: Sprout) -> list[Sprout]:
+def _merged_children(parent: GrowingNode) -> list[GrowingNode]:
     """The children in reading order, with those that test the same column replaced by theirs."""
     pending, children = list(parent.children), []
     count = len(pending)
     for child in pending:
         extra = len(child.children) - 1
-        if extra > 0 and child.feature == parent.feature and count + extra <= MOST_MERGED_RELATIONS:
+        if extra > 0 and child.feature == parent.feature and count + extra <= MAX_MERGED_RELATIONS:
             count += extra
             pending.extend(child.children)
         else:
@@ -90,7 +92,7 @@ def _merged_children(parent: Sprout) -> list[Sprout]:
     return sorted(children, key=_lowest_code)
 
 
-def _lowest_code(sprout: Sprout) -> int:
+def _lowest_code(node: GrowingNode) -> int:
     """NULL aside, which comes last where it stands alone."""
-    codes = sprout.codes
+    codes = node.codes
     return codes[0] or (codes[1] if len(codes) > 1 else 2**31)

@@ -1,21 +1,28 @@
-"""Choosing the edges of a numeric or date column's bins."""
+"""Bins of numbers and dates: choosing their edges, and the roundest threshold among them."""
 
-from collections.abc import Callable
+import itertools
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Sequence
 from datetime import date, datetime
-from decimal import Decimal
-from functools import partial
+from decimal import Context, Decimal, localcontext
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from id3sql.learn.round_numbers import roundest_integers, roundest_moments, roundest_numbers
-from id3sql.learn.runs import Numbers, Runs
+from id3sql.learn.segments import Flags, Floats, Integers, Numbers, Segments
 from id3sql.tree import Kind, Value
 from id3sql.tree.values import coerce
 
-MOST_EDGES = 254
-_INNER_EDGES = MOST_EDGES - 2
+MAX_EDGES = 254
+_INNER_EDGES = MAX_EDGES - 2
 _EXACT_IN_FLOAT = 10**14
+# The steps to try, as a multiple and a power of ten counted down from just above the gap's width.
+_MULTIPLES = np.array([1, 5, 1, 5, 1])[:, None]
+_DROPS = np.array([0, 1, 1, 2, 2])[:, None]
+_EXACT_POWERS = np.array([float(10**power) for power in range(23)])
+_CALENDAR_STEPS = ("10Y", "Y", "3M", "M", "D", "6h", "h", "15m", "m", "15s", "s")
+_HUGE = 10**308
 
 
 def choose_edges(values: Numbers, rows: Numbers, kind: Kind) -> tuple[Value, ...]:
@@ -77,11 +84,11 @@ def _edges(
 
 def _margin(values: Numbers, *, whole: bool) -> Any:
     """How far beyond the first of these values an outer edge may lie: a small bin's width."""
-    end, near = values[0], values[min(len(values) // MOST_EDGES + 1, len(values) - 1)]
+    end, near = values[0], values[min(len(values) // MAX_EDGES + 1, len(values) - 1)]
     if whole:
-        return max(min(abs(near - end), abs(values[-1] - end) // MOST_EDGES), 1)
-    margin = min(abs(near - end), abs(values[-1] / MOST_EDGES - end / MOST_EDGES))
-    return max(margin or abs(end) / MOST_EDGES, np.spacing(min(abs(end), 1.7e308)))
+        return max(min(abs(near - end), abs(values[-1] - end) // MAX_EDGES), 1)
+    margin = min(abs(near - end), abs(values[-1] / MAX_EDGES - end / MAX_EDGES))
+    return max(margin or abs(end) / MAX_EDGES, np.spacing(min(abs(end), 1.7e308)))
 
 
 def _windows(rows: Numbers) -> tuple[Numbers, Numbers]:
@@ -97,7 +104,7 @@ def _windows(rows: Numbers) -> tuple[Numbers, Numbers]:
         share = shares[(descending[:bins] <= shares).argmax()]
         heavy = rows > share
         beside_heavy = heavy[:-1] | heavy[1:]
-        runs = Runs.of_equal((np.minimum(rows, share).cumsum()[:-1] / share).astype(np.int64))
+        runs = Segments.of_equal((np.minimum(rows, share).cumsum()[:-1] / share).astype(np.int64))
         free = runs.sums(beside_heavy) == 0
         fixed = beside_heavy.nonzero()[0]
         if (excess := int(free.sum()) + len(fixed) - _INNER_EDGES) <= 0:
@@ -108,12 +115,12 @@ def _windows(rows: Numbers) -> tuple[Numbers, Numbers]:
 
 def _as_floats(edges: Numbers, values: Numbers, precision: type[np.floating[Any]]) -> Numbers:
     """The edges in this precision, each still above the value before it."""
-    places = values.searchsorted(edges)
+    positions = values.searchsorted(edges)
     if edges.dtype == object:
         edges = edges.clip(-int(np.finfo(float).max), int(np.finfo(float).max))
-    least = np.nextafter(values[places - 1].astype(precision), precision(np.inf))
+    least = np.nextafter(values[positions - 1].astype(precision), precision(np.inf))
     floats = edges.astype(precision)
-    floats = np.where(places > 0, np.maximum(floats, least), floats)
+    floats = np.where(positions > 0, np.maximum(floats, least), floats)
     return np.unique(floats[np.isfinite(floats)] + precision(0))
 
 
@@ -121,3 +128,105 @@ def _widened(single: np.float32) -> Value:
     """As `coerce` gives it, which is slow and changes no short decimal."""
     text = str(single)
     return float(text) if len(text) <= 7 and "e" not in text else coerce(text, Kind.FLOAT32)
+
+
+def roundest_numbers(lows: Floats, highs: Floats, *, whole: bool) -> Floats:
+    """Where no float lies inside a gap, its upper end."""
+    middles = lows / 2 + highs / 2 + whole / 2
+    widths = np.clip(highs - lows, 1e-30, 1e30)
+    powers = np.floor(np.log10(widths)).astype(np.int64) + 1 - _DROPS
+    ups = _EXACT_POWERS.take(powers, mode="clip")
+    downs = _EXACT_POWERS.take(-powers, mode="clip")
+    digits = np.rint(middles * downs / (ups * _MULTIPLES)) * _MULTIPLES
+    candidates = digits * ups / downs
+    inside = (candidates > lows) & (candidates <= highs if whole else candidates < highs)
+    edges: Floats = _first_inside(candidates, inside)
+    # Beyond these limits, float arithmetic does not give the float that the digits name.
+    inexact = (np.abs(powers[2]) > 20) | ~(np.abs(digits[2]) < 1e14) | ~inside.any(axis=0)
+    for index in inexact.nonzero()[0].tolist():
+        low, high = float(lows[index]), float(highs[index])
+        edge = high
+        if -np.inf < low < high < np.inf:
+            edge = float(_roundest_decimal(Decimal(repr(low)), Decimal(repr(high)), whole=whole))
+        edges[index] = edge if low < edge <= high else high
+    return edges
+
+
+def roundest_integers(lows: Numbers, highs: Numbers) -> Numbers:
+    """For Python integers too large for floats to tell apart."""
+    pairs = zip(map(Decimal, lows), map(Decimal, highs), strict=True)
+    return np.array([int(_roundest_decimal(*pair, whole=True)) for pair in pairs], dtype=object)
+
+
+def roundest_moments(lows: Integers, highs: Integers, unit: str) -> Integers:
+    """Starts of years, months, days and so on, in days ("D") or seconds ("s") since 1970."""
+    middles = ((lows + highs + 1) // 2).astype(f"M8[{unit}]")
+    starts = []
+    for step in _CALENDAR_STEPS[: _CALENDAR_STEPS.index(unit) + 1]:
+        start = middles.astype(f"M8[{step}]")
+        following = start + np.ones(1, dtype=f"m8[{step}]")
+        starts += [start.astype(middles.dtype), following.astype(middles.dtype)]
+    candidates = np.array(starts).astype(np.int64)
+    return _first_inside(candidates, (candidates > lows) & (candidates <= highs))
+
+
+def _first_inside(candidates: Numbers, inside: Flags) -> Numbers:
+    chosen: Numbers = candidates[inside.argmax(axis=0), np.arange(inside.shape[1])]
+    return chosen
+
+
+def _roundest_decimal(low: Decimal, high: Decimal, *, whole: bool) -> Decimal:
+    with localcontext(Context(prec=1000)):
+        middle = (low + high + whole) / 2
+        top = Decimal(1).scaleb((high - low).adjusted() + 1)
+        steps = (
+            top / (Decimal(10) ** drop * half) for drop in itertools.count() for half in (1, 2)
+        )
+        candidates = ((middle / step).to_integral_value() * step for step in steps)
+        return next(each for each in candidates if low < each < high or (whole and each == high))
+
+
+class Thresholds:
+    """The edges of one feature."""
+
+    def __init__(self, edges: Sequence[Value]) -> None:
+        self._edges = edges
+        self._known_roundness: dict[int, float] = {}
+
+    def between(self, lower: int, upper: int) -> int:
+        """The last code of the lower side: the roundest edge near the middle of the empty bins."""
+        first, last = lower - 1, upper - 2
+        if first == last:
+            return lower
+        positions = self._positions
+        low, high = positions[first], positions[last]
+        middle, reach = low / 2 + high / 2, high / 8 - low / 8
+        start = bisect_left(positions, middle - reach, first, last)
+        stop = bisect_right(positions, middle + reach, first, last + 1)
+        near = range(start, stop) or range(max(start - 1, first), start + 1)
+        return 1 + min(near, key=lambda at: (-self._roundness(at), abs(positions[at] - middle)))
+
+    @cached_property
+    def _positions(self) -> list[float]:
+        if isinstance(self._edges[0], datetime):
+            return [(edge - datetime.min).total_seconds() for edge in self._edges]
+        if isinstance(self._edges[0], date):
+            return [edge.toordinal() for edge in self._edges]
+        return [float(max(min(edge, _HUGE), -_HUGE)) for edge in self._edges]
+
+    def _roundness(self, index: int) -> float:
+        if index not in self._known_roundness:
+            self._known_roundness[index] = _roundness(self._edges[index])
+        return self._known_roundness[index]
+
+
+def _roundness(edge: Value) -> float:
+    """The position of the last digit that is not zero, where a 5 counts for more."""
+    if isinstance(edge, date):
+        _, month, day, hour, minute, second = edge.timetuple()[:6]
+        parts = (second, minute, hour, day - 1, month - 1, 1)
+        return next(position for position, part in enumerate(parts) if part)
+    _, digits, exponent = Decimal(str(edge)).normalize().as_tuple()
+    if not isinstance(exponent, int) or not any(digits):
+        return 1000
+    return exponent + (digits[-1] == 5) / 2

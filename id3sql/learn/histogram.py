@@ -1,7 +1,15 @@
-"""The counts of a batch of nodes, arranged for the search.
+"""The counts of a batch of nodes, arranged for the split search.
 
-A *cell* is one code of one feature at one node, with at least one row. An *entry* is one class of
-a cell. A *column* is all the cells of one feature at one node.
+A *column* is one feature at one node. A *cell* is one code of a column that has at least one row.
+An *entry* is one class of a cell. Only entries are stored, end to end, in the order of their keys:
+
+    node      1                            2
+    column    plan         age             plan      age          columns.lengths  [2, 2, 1, 2]
+    cell      basic   pro  <30   >=30      pro       <30  >=30    cells.lengths    [2, 1, 1, 2, ...]
+    entry     no yes  no   no    no yes    no yes    no   yes     classes          [0, 1, 0, 0, ...]
+    rows      3  2    4    5     2  2      1  6      1    6
+
+An *ordering* is a column's cells in an order in which the search cuts after each in turn.
 """
 
 from functools import cached_property
@@ -9,11 +17,11 @@ from functools import cached_property
 import numpy as np
 
 from id3sql.errors import Id3sqlError
-from id3sql.learn.counter import Counts, Integers, Layout
-from id3sql.learn.criteria import Criterion
-from id3sql.learn.runs import Floats, Numbers, Runs
+from id3sql.learn.counts import Counts, Layout
+from id3sql.learn.criterion import Criterion
+from id3sql.learn.segments import Floats, Integers, Numbers, Segments
 
-_MOST_DENSE_CLASSES = 4
+_MAX_DENSE_CLASSES = 4
 _ENTRIES_AT_ONCE = 50_000
 
 
@@ -25,21 +33,24 @@ def miscount_error() -> Id3sqlError:
 
 
 class Histogram:
-    """Works entry by entry, so that absent classes cost nothing."""
+    """Works entry by entry, so that absent classes cost nothing.
+
+    `keys`, `rows` and `classes` have shape (entries,), `cell_keys` and `cell_rows` (cells,),
+    `column_keys` and `node_of` (columns,), and `totals` (nodes, classes).
+    """
 
     def __init__(self, layout: Layout, counts: Counts, nodes: Integers, totals: Integers) -> None:
         self.layout = layout
         self.keys, self.rows = counts
         self.totals = totals
-        """A row of class counts for each node."""
         self.node_rows: Integers = totals.sum(axis=1)
         cell_keys = self.keys // layout.classes
         self.classes: Integers = self.keys - cell_keys * layout.classes
-        self.cells = Runs.of_equal(cell_keys)
+        self.cells = Segments.of_equal(cell_keys)
         self.cell_keys: Integers = cell_keys[self.cells.starts]
         self.column_keys: Integers = (nodes[:, None] * layout.cells + layout.offsets).ravel()
         bounds = np.append(self.cell_keys.searchsorted(self.column_keys), len(self.cell_keys))
-        self.columns = Runs(bounds[1:] - bounds[:-1])
+        self.columns = Segments(bounds[1:] - bounds[:-1])
         self.node_of: Integers = np.arange(len(nodes)).repeat(len(layout.features))
         """Each column's node, as an index into `totals`."""
         if bounds[0] or not self.columns.lengths.all():
@@ -54,9 +65,9 @@ class Histogram:
     def codes(self, cells: Integers, columns: Integers) -> Integers:
         return self.cell_keys[cells] - self.column_keys[columns]
 
-    def entries(self, cells: Integers) -> tuple[Integers, Runs]:
-        runs = Runs(self.cells.lengths[cells])
-        return runs.counting_from(self.cells.starts[cells]), runs
+    def entries(self, cells: Integers) -> tuple[Integers, Segments]:
+        segments = Segments(self.cells.lengths[cells])
+        return segments.counting_from(self.cells.starts[cells]), segments
 
     def class_rows(self, cells: Integers, classes: Integers) -> Integers:
         """The rows of one class in each cell."""
@@ -72,24 +83,28 @@ class Histogram:
         return sizes, criterion.impurity(sizes, self.cells.sums(criterion.term(amounts)))
 
     def cut_impurities(
-        self, criterion: Criterion, cells: Integers, scans: Runs, nodes: Integers
+        self, criterion: Criterion, cells: Integers, orderings: Segments, nodes: Integers
     ) -> tuple[Floats, Floats]:
-        """For a cut after each cell of each scan: the size before it, and both sides' impurity."""
+        """For a cut after each cell: the size before it, and the impurity of both sides together.
+
+        `cells` holds the orderings end to end, and the results have its shape. `nodes` has shape
+        (orderings,).
+        """
         sizes, impurities = np.empty((2, len(cells)))
-        for group in Runs(scans.sums(self.cells.lengths[cells])).groups(_ENTRIES_AT_ONCE):
-            part = scans.span(group)
+        for group in Segments(orderings.sums(self.cells.lengths[cells])).groups(_ENTRIES_AT_ONCE):
+            part = orderings.span(group)
             sizes[part], impurities[part] = self._cut_by_entries(
-                criterion, cells[part], Runs(scans.lengths[group]), nodes[group]
+                criterion, cells[part], Segments(orderings.lengths[group]), nodes[group]
             )
         return sizes, impurities
 
     def _cut_by_entries(
-        self, criterion: Criterion, cells: Integers, scans: Runs, nodes: Integers
+        self, criterion: Criterion, cells: Integers, orderings: Segments, nodes: Integers
     ) -> tuple[Floats, Floats]:
         entries, by_cell = self.entries(cells)
-        by_scan = Runs(scans.sums(by_cell.lengths))
+        by_ordering = Segments(orderings.sums(by_cell.lengths))
         classes, rows = self.classes[entries], self.rows[entries]
-        before, after = self._class_rows_around(classes, rows, by_scan)
+        before, after = self._class_rows_around(classes, rows, by_ordering)
         before, after = criterion.weigh(before, classes), criterion.weigh(after, classes)
         moved = criterion.weigh(rows, classes)
 
@@ -101,26 +116,28 @@ class Histogram:
         # An entry that crosses the cut changes only its own class's term on either side.
         def change_in_terms(without: Numbers) -> Floats:
             change = criterion.term(without + moved) - criterion.term(without)
-            return scans.running_sums(by_cell.sums(change), bounds)
+            return orderings.running_sums(by_cell.sums(change), bounds)
 
-        left = scans.running_sums(by_cell.sums(moved), sizes)
+        left = orderings.running_sums(by_cell.sums(moved), sizes)
         impurities = criterion.impurity(left, change_in_terms(before))
-        right_terms = scans.spread(terms) - change_in_terms(after)
-        impurities += criterion.impurity(np.maximum(scans.spread(sizes) - left, 0), right_terms)
+        right_terms = orderings.spread(terms) - change_in_terms(after)
+        impurities += criterion.impurity(np.maximum(orderings.spread(sizes) - left, 0), right_terms)
         return left, impurities
 
     def _class_rows_around(
-        self, classes: Integers, rows: Integers, by_scan: Runs
+        self, classes: Integers, rows: Integers, by_ordering: Segments
     ) -> tuple[Integers, Integers]:
-        """The rows of each entry's class that come before it in its scan, and after it."""
+        """The rows of each entry's class that come before it in its ordering, and after it."""
         order = classes.astype(np.uint16).argsort(kind="stable")
-        scan_keys = by_scan.spread(np.arange(len(by_scan.lengths)) * self.layout.classes)
-        runs = Runs.of_equal((scan_keys + classes)[order])
+        ordering_keys = by_ordering.spread(
+            np.arange(len(by_ordering.lengths)) * self.layout.classes
+        )
+        segments = Segments.of_equal((ordering_keys + classes)[order])
         ordered = rows[order]
-        sums = runs.sums(ordered)
+        sums = segments.sums(ordered)
         through, total = np.empty_like(rows), np.empty_like(rows)
-        through[order] = runs.accumulate(ordered, sums)
-        total[order] = runs.spread(sums)
+        through[order] = segments.accumulate(ordered, sums)
+        total[order] = segments.spread(sums)
         return through - rows, total - through
 
 
@@ -129,6 +146,7 @@ class DenseHistogram(Histogram):
 
     @cached_property
     def _table(self) -> Integers:
+        """Shape (classes, cells)."""
         cells = len(self.cell_keys)
         table = np.zeros(self.layout.classes * cells, dtype=np.int64)
         table[self.classes * cells + self.cells.spread(np.arange(cells))] = self.rows
@@ -143,13 +161,13 @@ class DenseHistogram(Histogram):
         return self._table.take(classes * len(self.cell_keys) + cells)
 
     def cut_impurities(
-        self, criterion: Criterion, cells: Integers, scans: Runs, nodes: Integers
+        self, criterion: Criterion, cells: Integers, orderings: Segments, nodes: Integers
     ) -> tuple[Floats, Floats]:
         totals = self.totals[nodes].T
         sides = np.empty((self.layout.classes, 2, len(cells)), dtype=np.int64)
         for (left, right), rows, total in zip(sides, self._table, totals, strict=True):
-            scans.accumulate(rows.take(cells, out=left, mode="clip"), total)
-            np.subtract(scans.spread(total), left, out=right)
+            orderings.accumulate(rows.take(cells, out=left, mode="clip"), total)
+            np.subtract(orderings.spread(total), left, out=right)
         amounts = sides if criterion.weights is None else sides * criterion.weights[:, None, None]
         sizes = amounts.sum(axis=0)
         impurities = criterion.impurity(sizes, criterion.term(amounts).sum(axis=0))
@@ -157,5 +175,5 @@ class DenseHistogram(Histogram):
 
 
 def histogram_of(layout: Layout, counts: Counts, nodes: Integers, totals: Integers) -> Histogram:
-    arrange = DenseHistogram if layout.classes <= _MOST_DENSE_CLASSES else Histogram
+    arrange = DenseHistogram if layout.classes <= _MAX_DENSE_CLASSES else Histogram
     return arrange(layout, counts, nodes, totals)

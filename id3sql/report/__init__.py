@@ -1,0 +1,1 @@
+"""Trees and results as text, pictures and a page. It only renders."""

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from textwrap import indent
 from typing import Any
 
+from id3sql.evaluation.metrics import Evaluation
 from id3sql.report.columns import aligned
 from id3sql.report.labels import percent
 from id3sql.report.text import tree_text
-from id3sql.scoring.metrics import Evaluation
 from id3sql.tree import Tree
 
 _EXAMPLE = {

@@ -4,9 +4,9 @@ from html import escape
 
 from id3sql.report.labels import edge_label, node_label, shape_label
 from id3sql.report.legend import Legend, tint
-from id3sql.report.lettering import shortened, wrapped
-from id3sql.tree import Place, Tree
-from id3sql.tree.words import printable
+from id3sql.report.lettering import wrapped
+from id3sql.tree import NodeView, Tree
+from id3sql.tree.words import printable, shortened
 
 _BAR_WIDTH = 100
 
@@ -41,7 +41,7 @@ def _heading(tree: Tree, legend: Legend) -> str:
     return _stack(f"<b>{title}</b>", shape_label(tree), key)
 
 
-def _node(tree: Tree, place: Place, legend: Legend) -> str:
+def _node(tree: Tree, place: NodeView, legend: Legend) -> str:
     label = node_label(tree, place)
     segments = legend.segments(place.node.counts)
     widths = {colour: max(1, round(share * _BAR_WIDTH)) for colour, share in segments}

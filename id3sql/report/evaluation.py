@@ -1,16 +1,21 @@
-"""An evaluation as plain text."""
+"""An evaluation, and drift, as plain text."""
 
 from collections.abc import Sequence
 
+from id3sql.evaluation.drift import Drift, Level, Movement
+from id3sql.evaluation.metrics import Basis, Evaluation
 from id3sql.report.columns import aligned
 from id3sql.report.labels import counted, percent
-from id3sql.scoring.metrics import Basis, Evaluation
-from id3sql.tree.words import value_words
+from id3sql.tree.words import printable, value_words
 
 OPTIMISM = "A tree does better on rows that it learned from than it will on new ones."
 READABLE_MATRIX = 12
-_MOST_CONFUSIONS = 15
-_MOST_CLASSES = 50
+_MAX_CONFUSIONS = 15
+_MAX_CLASSES = 50
+_HEADLINES = {
+    Level.FAR: "The table has moved far from training.",
+    Level.MOVED: "The table has moved from training.",
+}
 
 
 def evaluation_text(evaluation: Evaluation) -> str:
@@ -52,7 +57,7 @@ def headline_figures(evaluation: Evaluation) -> list[tuple[str, str, str]]:
 
 
 def class_table(evaluation: Evaluation) -> tuple[Sequence[str], list[Sequence[str]]]:
-    """A header, and one row a class."""
+    """A header, and one row per class."""
     return ("class", "precision", "recall", "F1", "AUC", "rows"), [
         (
             value_words(score.label),
@@ -83,7 +88,7 @@ def mistake_table(evaluation: Evaluation) -> tuple[Sequence[str], list[Sequence[
     )
     return ("actual", "predicted", "rows"), [
         (names[actual], names[predicted], f"{-count:,}")
-        for count, actual, predicted in mistakes[:_MOST_CONFUSIONS]
+        for count, actual, predicted in mistakes[:_MAX_CONFUSIONS]
     ]
 
 
@@ -93,11 +98,11 @@ def decimal(figure: float | None) -> str:
 
 def _classes_text(evaluation: Evaluation) -> str:
     header, rows = class_table(evaluation)
-    if len(rows) <= _MOST_CLASSES:
+    if len(rows) <= _MAX_CLASSES:
         return aligned(header, rows)
     largest = sorted(range(len(rows)), key=lambda at: -evaluation.per_class[at].support)
-    table = aligned(header, [rows[at] for at in largest[:_MOST_CLASSES]])
-    return f"The {_MOST_CLASSES} largest of {len(rows):,} classes (--json has all):\n{table}"
+    table = aligned(header, [rows[at] for at in largest[:_MAX_CLASSES]])
+    return f"The {_MAX_CLASSES} largest of {len(rows):,} classes (--json has all):\n{table}"
 
 
 def _confusion_text(evaluation: Evaluation) -> str:
@@ -118,3 +123,34 @@ def _lift_text(evaluation: Evaluation) -> str:
         return ""
     title = f"Rows in order of their probability of {value_words(evaluation.positive)}:"
     return f"{title}\n{aligned(*lift_table(evaluation))}"
+
+
+def drift_text(drift: Drift) -> str:
+    headline = _HEADLINES.get(drift.level, "The table shows no clear move from training.")
+    movements = [("(predictions)", drift.predictions), *drift.columns.items()]
+    header = ("", "drift", "PSI", "largest change", "training", "now")
+    blocks = [
+        f"{headline} It has {counted(drift.rows, 'row')}; training had {drift.training_rows:,}.",
+        aligned(header, [_row(*each) for each in movements]),
+        "\n".join(_unseen(*each) for each in drift.columns.items() if each[1].unseen_rows),
+    ]
+    if any(each.level is Level.UNKNOWN for each in drift.columns.values()):
+        blocks.append("The imported model has no training counts for the columns marked unknown.")
+    return "\n\n".join(block for block in blocks if block)
+
+
+def _row(name: str, movement: Movement) -> tuple[str, ...]:
+    psi = "-" if movement.psi is None else f"{movement.psi:.2f}"
+    if (change := movement.largest_change) is None:
+        return name, movement.level, psi, "", "", ""
+    shares = percent(change.before, 1), percent(change.after, 1)
+    return name, movement.level, psi, change.what, *shares
+
+
+def _unseen(name: str, movement: Movement) -> str:
+    named = [f"{value_words(value)} ({rows:,})" for value, rows in movement.unseen_values]
+    if (rest := movement.unseen_rows - sum(rows for _, rows in movement.unseen_values)) > 0:
+        named.append(f"others ({rest:,})")
+    kind = "rare or unseen" if movement.is_pooled else "unseen"
+    rows = counted(movement.unseen_rows, "row")
+    return f"{printable(name)} has {kind} values in {rows}: {', '.join(named)}"

@@ -4,12 +4,12 @@ import json
 from collections.abc import Callable
 
 from id3sql.arguments import checked
-from id3sql.errors import UsageError, did_you_mean
+from id3sql.errors import UsageError, check_known
 from id3sql.report.dot import tree_dot
 from id3sql.report.svg import tree_svg
 from id3sql.report.text import gains_text, rules_text, tree_text
 from id3sql.tree import Tree
-from id3sql.tree.document import to_document
+from id3sql.tree.serialization import to_document
 
 
 @checked
@@ -22,7 +22,7 @@ def render(
     """
 
     def page(tree: Tree) -> str:
-        from id3sql.report.html import tree_html  # Jinja loads only for a page
+        from id3sql.report.page.html import tree_html
 
         return tree_html(tree, title=title or tree.target)
 
@@ -35,8 +35,7 @@ def render(
         "svg": lambda tree: tree_svg(tree, max_depth),
         "html": page,
     }
-    if format not in renderers:
-        raise UsageError(f"There is no format {format!r}. {did_you_mean(format, renderers)}")
+    check_known("format", [format], renderers)
     if max_depth is not None and format not in ("text", "svg"):
         raise UsageError("--max-depth goes only with the formats text and svg.")
     if max_depth is not None and max_depth < 0:

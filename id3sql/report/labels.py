@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from id3sql.tree import Key, Place, Tree
+from id3sql.tree import Key, NodeView, Tree
 from id3sql.tree.words import condition_words, printable, value_words
 
-_MOST_CLASSES = 3
+_MAX_CLASSES = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,11 +27,11 @@ class NodeLabel:
         return f"{self.size}: {self.mix}"
 
 
-def node_label(tree: Tree, place: Place) -> NodeLabel:
+def node_label(tree: Tree, place: NodeView) -> NodeLabel:
     node, rows = place.node, place.rows
     present = [at for at, count in enumerate(node.counts) if count]
     present.sort(key=lambda at: -node.counts[at])
-    shown = present if len(present) <= _MOST_CLASSES + 1 else present[:_MOST_CLASSES]
+    shown = present if len(present) <= _MAX_CLASSES + 1 else present[:_MAX_CLASSES]
     parts = [(value_words(tree.classes[at]), node.counts[at]) for at in shown]
     # A number beside a percentage would read as one figure.
     form = "{} ({})" if any(words[-1].isdigit() for words, _ in parts) else "{} {}"
@@ -44,14 +44,12 @@ def node_label(tree: Tree, place: Place) -> NodeLabel:
     )
 
 
-def edge_label(place: Place, most_values: int | None = None) -> str:
+def edge_label(place: NodeView, most_values: int | None = None) -> str:
     """The condition that leads to a node from its parent."""
-    if place.parent and place.relation and isinstance(place.parent.node, Key):
-        return condition_words(place.parent.node.column, place.relation, most_values)
-    return "all rows"
+    return condition_words(*place.step, most_values) if place.step else "all rows"
 
 
-def cut_label(place: Place) -> str:
+def cut_label(place: NodeView) -> str:
     """What stands in for the part of a tree below a node, where that is not shown."""
     leaves, pending = 0, [place]
     while pending:

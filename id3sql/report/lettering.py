@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 
+from id3sql.tree.words import shortened
+
 _NARROW = frozenset(" !\"'(),-./:;I[\\]fijlrt|")
 _WIDE = frozenset("#%&+<=>@MW^mw~…")
 _WORD = re.compile(r"(?:(?:[<>=]=?|in|or) )?[^ ]+ *")  # an operator stays with what follows it
@@ -37,13 +39,6 @@ def packed(pieces: Iterable[str], width: float, size: float) -> list[str]:
             lines.append("")
         lines[-1] += piece
     return lines
-
-
-def shortened(text: str, most: int) -> str:
-    if len(text) <= most:
-        return text
-    tail = most // 3
-    return f"{text[: most - tail - 1]}…{text[-tail:]}"
 
 
 def _ems(letter: str) -> float:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from id3sql.report.columns import aligned
-from id3sql.scoring.health import Health
+from id3sql.scheduling.health import Health
 from id3sql.store.runs import ScoringRun
 from id3sql.store.schedules import Runner, Schedule
 from id3sql.tree.words import printable

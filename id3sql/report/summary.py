@@ -1,23 +1,61 @@
-"""What a user needs to know after training."""
+"""What a user needs to know before training, from a dry run, and after it."""
 
 import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass
 from textwrap import indent
 from typing import Any
 
+from id3sql.evaluation.evaluate import stored_evaluations, training_accuracy
+from id3sql.evaluation.metrics import Basis
 from id3sql.report.columns import aligned
 from id3sql.report.evaluation import decimal
-from id3sql.report.evidence import stored_evaluations, training_accuracy
 from id3sql.report.labels import counted, percent, shape_label
 from id3sql.report.text import tree_text
-from id3sql.scoring.metrics import Basis
 from id3sql.tree import Tree
 from id3sql.tree.values import to_json
 from id3sql.tree.words import printable, value_words
 
 _TOP_LINES = 20
-_MOST_COLUMNS = 10
-_MOST_WEIGHTS = 8
+_MAX_COLUMNS = 10
+_MAX_WEIGHTS = 8
 _BAR_WIDTH = 24
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingPlan:
+    """What `train` would do with the same arguments."""
+
+    rows: int
+    target: str
+    class_count: int
+    columns: Mapping[str, str]
+    """How each candidate column would be split."""
+    left_out: Mapping[str, str]
+    counting_path: str
+    reason: str
+    connections: int
+    server_memory: int
+    """In bytes; 0 where the engine manages its own."""
+    grants: tuple[str, ...]
+
+
+def plan_text(plan: TrainingPlan) -> str:
+    uses = [*plan.columns.items(), *((c, f"left out: {why}") for c, why in plan.left_out.items())]
+    memory = "the engine's own, for a query or a temporary table"
+    if plan.server_memory:
+        memory = f"up to {plan.server_memory / 2**20:,.0f} MB"
+    return "\n".join(
+        [
+            f"Would train on {counted(plan.rows, 'row')} to predict {printable(plan.target)},"
+            f" of {counted(plan.class_count, 'class', 'classes')}.\n",
+            aligned(("column", "use"), [(printable(name), use) for name, use in uses]) + "\n",
+            f"Counting path:  {plan.counting_path} ({plan.reason})",
+            f"Connections:    {plan.connections}",
+            f"Server memory:  {memory}",
+            f"Grants:         {'; '.join(map(printable, plan.grants))}",
+        ]
+    )
 
 
 def summary_text(tree: Tree) -> str:
@@ -27,7 +65,7 @@ def summary_text(tree: Tree) -> str:
         _decision_text(tree),
         _importance_text(tree),
         _accuracy_text(tree),
-        "\n".join(f"Warning: {warning}" for warning in giveaway_warnings(tree)),
+        "\n".join(f"Warning: {warning}" for warning in leakage_warnings(tree)),
         _left_out_text(tree),
         "\n".join(f"Note: {note}" for note in training_notes(tree)),
     ]
@@ -62,7 +100,7 @@ def summary_document(tree: Tree) -> dict[str, Any]:
     }
 
 
-def giveaway_warnings(tree: Tree) -> list[str]:
+def leakage_warnings(tree: Tree) -> list[str]:
     return [
         f"{printable(column)} alone all but gives away {printable(tree.target)}. If it is only"
         f" known once the outcome is, train again with --exclude {shlex.quote(printable(column))}."
@@ -103,8 +141,8 @@ def _decision_text(tree: Tree) -> str:
         weights = [
             f"{value_words(label)}={round(weight, 3) or weight:g}" for label, weight in pairs
         ]
-        if len(weights) > _MOST_WEIGHTS:
-            weights[_MOST_WEIGHTS:] = [f"and {len(weights) - _MOST_WEIGHTS:,} more"]
+        if len(weights) > _MAX_WEIGHTS:
+            weights[_MAX_WEIGHTS:] = [f"and {len(weights) - _MAX_WEIGHTS:,} more"]
         lines.append(f"Class weights: {', '.join(weights)}.")
     return "\n".join(lines)
 
@@ -114,9 +152,9 @@ def _importance_text(tree: Tree) -> str:
     if not shares:
         return ""
     rows = [(name, percent(share), "█" * round(share * _BAR_WIDTH)) for name, share in shares]
-    if len(rows) > _MOST_COLUMNS + 1:
-        rest = [share for _, share in shares[_MOST_COLUMNS:]]
-        rows[_MOST_COLUMNS:] = [(f"{len(rest):,} others", percent(sum(rest)), "")]
+    if len(rows) > _MAX_COLUMNS + 1:
+        rest = [share for _, share in shares[_MAX_COLUMNS:]]
+        rows[_MAX_COLUMNS:] = [(f"{len(rest):,} others", percent(sum(rest)), "")]
     return "Column importance:\n" + indent(aligned((), rows), "  ")
 
 

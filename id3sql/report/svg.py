@@ -8,9 +8,9 @@ from html import escape
 from id3sql.report.labels import counted, cut_label, edge_label, node_label, shape_label
 from id3sql.report.layout import Box, arrange, levels
 from id3sql.report.legend import Legend, tint
-from id3sql.report.lettering import packed, shortened, text_width, wrapped
-from id3sql.tree import Place, Tree
-from id3sql.tree.words import printable
+from id3sql.report.lettering import packed, text_width, wrapped
+from id3sql.tree import NodeView, Tree
+from id3sql.tree.words import printable, shortened
 
 _INK, _FAINT, _LINE = "#1c2430", "#556070", "#a3adba"
 _SIZE, _TITLE_SIZE, _LEADING = 11, 13, 15
@@ -19,7 +19,7 @@ _TEXT_WIDTH, _PADDING, _BAR = 170, 8, 8
 _MARGIN, _GAP, _FORK = 20, 12, 30
 _NOTEBOOK_ENDS = 10
 
-_Shown = Mapping[int, Sequence[Place]]
+_Shown = Mapping[int, Sequence[NodeView]]
 """The children to draw, by their parent's id."""
 
 
@@ -27,7 +27,7 @@ _Shown = Mapping[int, Sequence[Place]]
 class _Card:
     """A node's text, broken into lines."""
 
-    place: Place
+    place: NodeView
     edge: list[str]
     title: list[str]
     details: list[str]
@@ -106,7 +106,7 @@ def _picture(tree: Tree, shown: _Shown, style: str = "") -> str:
     )
 
 
-def _box(tree: Tree, place: Place, shown: _Shown) -> Box[_Card]:
+def _box(tree: Tree, place: NodeView, shown: _Shown) -> Box[_Card]:
     label, children = node_label(tree, place), shown.get(place.id, ())
     cut = []
     if hidden := len(place.children) - len(children):

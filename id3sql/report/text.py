@@ -6,19 +6,19 @@ from typing import Any
 
 from id3sql.report.columns import aligned
 from id3sql.report.labels import counted, cut_label, edge_label, node_label, percent
-from id3sql.tree import Explanation, Key, Place, Tree
-from id3sql.tree.importance import entropy
+from id3sql.tree import Explanation, Key, NodeView, Tree
+from id3sql.tree.tree import entropy
 from id3sql.tree.values import to_json
 from id3sql.tree.words import condition_words, merged, printable, rule_words, value_words
 
-_MOST_PROBABILITIES = 8
+_MAX_PROBABILITIES = 8
 _GAIN_NAMES = {"gain": "gain", "gain-ratio": "gain ratio", "gini": "Gini gain"}
 
 
 def tree_text(tree: Tree, max_depth: int | None = None, *, most_values: int | None = None) -> str:
-    """One line a node, down to `max_depth`, with up to `most_values` values in a condition."""
+    """One line per node, down to `max_depth`, with up to `most_values` values in a condition."""
 
-    def lines(place: Place, branch: str, margin: str) -> Iterator[str]:
+    def lines(place: NodeView, branch: str, margin: str) -> Iterator[str]:
         label = node_label(tree, place)
         words = edge_label(place, most_values) if place.parent else printable(tree.target)
         is_cut = bool(place.children) and max_depth is not None and place.depth >= max_depth
@@ -33,7 +33,7 @@ def tree_text(tree: Tree, max_depth: int | None = None, *, most_values: int | No
 
 
 def rules_text(tree: Tree) -> str:
-    """One line a leaf, in the tree's order."""
+    """One line per leaf, in the tree's order."""
     lines = []
     for place in tree.places:
         if not place.children:
@@ -96,7 +96,7 @@ def explanation_text(explanation: Explanation) -> str:
         )
     ranked = sorted(probabilities.items(), key=lambda item: -item[1])
     table = [(value_words(label), percent(share, 1)) for label, share in ranked]
-    if len(ranked) > _MOST_PROBABILITIES + 1:
-        rest = [share for _, share in ranked[_MOST_PROBABILITIES:]]
-        table[_MOST_PROBABILITIES:] = [(f"{len(rest):,} others", percent(sum(rest), 1))]
+    if len(ranked) > _MAX_PROBABILITIES + 1:
+        rest = [share for _, share in ranked[_MAX_PROBABILITIES:]]
+        table[_MAX_PROBABILITIES:] = [(f"{len(rest):,} others", percent(sum(rest), 1))]
     return "\n".join([*lines, "", aligned(("class", "probability"), table)])

@@ -1,0 +1,1 @@
+"""Publishing scores: stage, check, merge and log."""

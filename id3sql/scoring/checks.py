@@ -1,44 +1,45 @@
-"""When a run must not publish, as SQL on its tally, so that every runner judges alike."""
+"""When a run must not publish, as SQL on its summary, so that every runner judges alike."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Self
 
-from id3sql.engines.base import Dialect
-from id3sql.engines.compose import FALSE, Part, Sql, all_of, any_of, case, join, sql, unless
-from id3sql.errors import UsageError, did_you_mean
-from id3sql.scoring.steps import Action, Check
-from id3sql.scoring.tally import (
-    Tally,
-    Tallying,
+from id3sql.engines.publisher import ABSENT
+from id3sql.engines.steps import Action, Check, Execution, If, Steps
+from id3sql.errors import UsageError, check_choice, check_known
+from id3sql.evaluation.unseen import ODDS_SWING, is_unseen
+from id3sql.scoring.summary import (
+    RunSummary,
+    SummaryQuery,
     predicted_name,
-    training_tally,
-    unseen_conditions,
+    training_summary,
     unseen_name,
 )
-from id3sql.sql.conditions import matches
-from id3sql.table.margins import commonest_values
+from id3sql.sql.compose import FALSE, Part, Sql, all_of, any_of, batched, case, join, sql, unless
+from id3sql.sql.dialect import Dialect
+from id3sql.table.queries import commonest_values
 from id3sql.table.reader import Reader
-from id3sql.tree import Tree, Value
+from id3sql.tree import Tree
 from id3sql.tree.words import value_words
 
-FEWEST_ROWS = 30
+MIN_ROWS = 30
 """Below this, a table's shares say too little."""
 UNSEEN_SHARE = 0.10
 """How far the share of rows with unseen values in one column may rise above its baseline."""
-ODDS_SWING = 2.5
 SHARE_SWING = 0.20
-"""A class swings far when its odds change by that factor, or its share by this much."""
+"""A class has also swung far when its share has changed by this much."""
 STANDARD_ERRORS = 4
 """Any change must also be this far beyond what chance would do to so many rows."""
 SHRUNK_TO = 0.8
 """A source with under this share of the rows that it had may be half loaded."""
-ABSENT = -1
-"""The class of a row before it has a score, and after it is gone."""
+UNANSWERED = "unanswered"
+"""The code of the check that every row has an answer."""
 
+_UNANSWERED = "A row has a value for which the tree has no branch. `id3sql score` names it."
 _TOTAL = Sql("total")
-_LEAST_SWING_A_CLASS = 0.001
-_LEAST_SWING = 0.02
+_MIN_SWING_PER_CLASS = 0.001
+_MIN_SWING = 0.02
+_COLUMNS_PER_QUERY = 50
 _EXAMPLES = 3
 _LONGEST_EXAMPLE = 60
 _HIDDEN_ROWS = (
@@ -57,56 +58,36 @@ class CheckActions:
         """With a user's choices, such as {"mix": "warn"}."""
         if not isinstance(choices, Mapping | None):
             raise UsageError("check takes a dict, such as {'mix': 'warn'}.")
-        names = [each.name for each in fields(self)]
+        check_known("check", choices or (), [each.name for each in fields(self)])
         actions = [each.value for each in (Action.REFUSE, Action.WARN, Action.OFF)]
         for name, action in (choices or {}).items():
-            if name not in names:
-                raise UsageError(f"There is no check {name!r}. {did_you_mean(str(name), names)}")
-            if action not in actions:
-                hint = did_you_mean(str(action), actions)
-                raise UsageError(f"The check {name!r} cannot be set to {action!r}. {hint}")
+            check_choice(f"The check {name!r}", action, actions)
         return replace(self, **{name: Action(each) for name, each in (choices or {}).items()})
 
 
-NO_CHECKS = CheckActions(Action.OFF, Action.OFF, Action.OFF)
+NO_CHECKS = CheckActions(*(Action.OFF for _ in fields(CheckActions)))
 
 
-def passes(reader: Reader, tree: Tree, tally: Tally, baseline: Tally) -> bool:
-    """Whether the checks would find nothing new in rows with this tally."""
-    tallying = Tallying(reader.source, tree)
-    sums = {_TOTAL: tally.rows}
-    sums |= dict(zip(map(predicted_name, tallying.watched), tally.predicted, strict=True))
-    sums |= {unseen_name(at): tally.unseen[name] for at, name in enumerate(tallying.flagged)}
+def passes(reader: Reader, tree: Tree, summary: RunSummary, baseline: RunSummary) -> bool:
+    """Whether the checks would find nothing new in rows with this summary."""
+    query = SummaryQuery(reader.source, tree)
+    sums = {_TOTAL: summary.rows}
+    sums |= dict(zip(map(predicted_name, query.watched), summary.predicted, strict=True))
+    sums |= {unseen_name(at): summary.unseen[name] for at, name in enumerate(query.flagged)}
     row = sql("(SELECT {})", join(sql("{} AS {}", value, name) for name, value in sums.items()))
-    checks = Checks(reader.source.dialect, tallying, row, baseline, CheckActions())
-    found = (reader.session.value(each.query) for each in (*checks.unseen(), *checks.mix(None)))
-    return tally.rows > 0 and not any(found)
+    checks = Checks(reader.source.dialect, query, row, baseline, CheckActions(unseen=Action.WARN))
+    execution = Execution(reader.session)
+    execution.run([*checks.unseen(), *checks.mix(None)])
+    return summary.rows > 0 and not execution.warnings
 
 
-def unseen_examples(reader: Reader, tree: Tree, reason: str) -> str:
+def unseen_examples(reader: Reader, tree: Tree, column: str) -> str:
     """A sentence with the commonest of the values that a refusal is about, or nothing."""
-    source = reader.source
-    for name, feature in tree.features.items():
-        if _unseen_words(name) not in reason:
-            continue
-        column = source.column_for(feature)
-        tests = unseen_conditions(tree, feature)
-        is_unseen = any_of(matches(source.dialect, column, feature, each) for each in tests)
-        examples = [
-            f"{_shortened(value)} ({rows:,} rows)"
-            for value, rows in commonest_values(reader, feature, is_unseen, _EXAMPLES)
-        ]
-        return f"The commonest: {', '.join(examples)}." if examples else ""
-    return ""
-
-
-def _shortened(value: Value | None) -> str:
-    is_long = isinstance(value, str) and len(value) > _LONGEST_EXAMPLE
-    return value_words(f"{str(value)[:_LONGEST_EXAMPLE]}..." if is_long else value)
-
-
-def _unseen_words(column: str) -> str:
-    return f" rows have a value in {column!r} that it never had in training."
+    source, feature = reader.source, tree.features[column]
+    test = is_unseen(source.dialect, source.column_for(feature), tree, feature)
+    found = commonest_values(reader, feature, test, _EXAMPLES, _LONGEST_EXAMPLE)
+    examples = ", ".join(f"{value_words(value)} ({rows:,} rows)" for value, rows in found)
+    return f"The commonest: {examples}." if examples else ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,7 +99,7 @@ class _Share:
 
 
 class Checks:
-    """`tally` is a table of one row: the `Tallying.sums`, and the number of scores `published`.
+    """`summary` is a table of one row: `SummaryQuery.sums`, and the scores `published`.
 
     With no baseline, unseen values are judged against training, and the mix is not judged.
     """
@@ -126,14 +107,14 @@ class Checks:
     def __init__(
         self,
         dialect: Dialect,
-        tallying: Tallying,
-        tally: Sql,
-        baseline: Tally | None,
+        query: SummaryQuery,
+        summary: Sql,
+        baseline: RunSummary | None,
         actions: CheckActions,
     ) -> None:
         self._dialect = dialect
-        self._tallying = tallying
-        self._tally = sql("{} AS tally", tally)
+        self._query = query
+        self._summary = sql("{} AS summary", summary)
         self._baseline = baseline
         self._actions = actions
         self._number = dialect.double
@@ -142,7 +123,7 @@ class Checks:
         # Scores that are kept for the user's values in them were not in the source last time.
         had = case([(sql("{} < published", last_rows), last_rows)], Sql("published"))
         is_empty = sql("total = 0 AND {} > 0", had)
-        has_shrunk = sql("{0} >= {1} AND total < {0} * {2}", had, FEWEST_ROWS, Sql(SHRUNK_TO))
+        has_shrunk = sql("{0} >= {1} AND total < {0} * {2}", had, MIN_ROWS, Sql(SHRUNK_TO))
         shrunk = (
             "The source has shrunk by over a fifth: it has ",
             _TOTAL,
@@ -160,16 +141,37 @@ class Checks:
         """For a run that would remove scores, by an account that may not see every row."""
         return self._first_of([(Sql("1 = 1"), self._words(_HIDDEN_ROWS))], self._actions.shrink)
 
-    def unseen(self) -> list[Check]:
-        baseline, reasons = self._baseline or training_tally(self._tallying.tree), []
-        for at, name in enumerate(self._tallying.flagged):
+    def unseen(self) -> Steps:
+        baseline, checks = self._baseline or training_summary(self._query.tree), {}
+        for at, name in enumerate(self._query.flagged):
             rows, before = unseen_name(at), max(baseline.rows, 1)
             usual = _Share(self._number(baseline.unseen.get(name, 0) / before), sql("{}", before))
             now = self._share(rows, _TOTAL)
             is_many = sql("{} > {} + {}", now.value, usual.value, self._number(UNSEEN_SHARE))
-            words = self._words(rows, " of ", _TOTAL, _unseen_words(name))
-            reasons.append((all_of([is_many, self._is_beyond_chance(now, usual)]), words))
-        return self._first_of(reasons, self._actions.unseen)
+            words = f" rows have a value in {name!r} that it never had in training."
+            reason = (
+                all_of([is_many, self._is_beyond_chance(now, usual)]),
+                self._words(rows, " of ", _TOTAL, words),
+            )
+            checks[rows] = self._first_of([reason], self._actions.unseen, name)
+        # Mostly no column has so many, which one query for a batch of them shows.
+        batches = batched([*checks], _COLUMNS_PER_QUERY)
+        share = self._number(UNSEEN_SHARE)
+        return [
+            If(
+                sql("(SELECT {} > total * {} FROM {})", join(batch, " + "), share, self._summary),
+                some,
+            )
+            for batch in batches
+            if (some := [check for rows in batch for check in checks[rows]])
+        ]
+
+    def answered(self) -> list[Check]:
+        """For a tree that allows no unseen values. It cannot be turned off."""
+        if self._query.tree.settings.on_unseen != "error":
+            return []
+        reason = case([(Sql("unanswered > 0"), self._dialect.text(_UNANSWERED))])
+        return [Check(sql("SELECT {} FROM {}", reason, self._summary), code=UNANSWERED)]
 
     def mix(self, moves: Sql | None) -> list[Check]:
         """It refuses only where rows that had scores have moved. New rows may well be unusual.
@@ -204,11 +206,11 @@ class Checks:
         refusals = [check([moved], action)] if moves and action is Action.REFUSE else []
         return [*refusals, check([unusual, moved], Action.WARN)]
 
-    def _by_class(self, baseline: Tally, moves: Sql | None) -> Sql:
+    def _by_class(self, baseline: RunSummary, moves: Sql | None) -> Sql:
         """A row for each class: its rows and share among all rows, and among those with scores."""
-        tallying, classes = self._tallying, []
-        for at, before in zip(tallying.watched, baseline.predicted, strict=True):
-            usual, label = before / baseline.rows, value_words(tallying.tree.classes[at])
+        query, classes = self._query, []
+        for at, before in zip(query.watched, baseline.predicted, strict=True):
+            usual, label = before / baseline.rows, value_words(query.tree.classes[at])
             words = self._dialect.text(f"now {label}, against {usual:.1%} at the baseline.")
             classes.append(
                 sql("SELECT {} AS place, {} AS usual, {} AS words", at, self._number(usual), words)
@@ -221,10 +223,11 @@ class Checks:
         }
         counts = sql(
             "SELECT place, usual, words, total, {predicted} AS whole_rows, added, added_here,"
-            " arrived, departed FROM {tally}, (SELECT place, usual, words, {sums} FROM ({classes})"
-            " AS classes LEFT JOIN {moves} AS moves ON 1 = 1 GROUP BY 1, 2, 3) AS flows",
-            predicted=case((sql("place = {}", at), predicted_name(at)) for at in tallying.watched),
-            tally=self._tally,
+            " arrived, departed FROM {summary}, (SELECT place, usual, words, {sums} FROM"
+            " ({classes}) AS classes LEFT JOIN {moves} AS moves ON 1 = 1 GROUP BY 1, 2, 3)"
+            " AS flows",
+            predicted=case((sql("place = {}", at), predicted_name(at)) for at in query.watched),
+            summary=self._summary,
             sums=join(
                 sql("SUM({}) AS {}", case([(test, Sql("n"))], 0), name)
                 for name, test in sums.items()
@@ -246,7 +249,7 @@ class Checks:
 
     def _has_swung(self, now: _Share, usual: _Share) -> Sql:
         # Among many classes, a tiny one that triples is no reason to stop the rest.
-        least = min(_LEAST_SWING_A_CLASS * len(self._tallying.tree.classes), _LEAST_SWING)
+        least = min(_MIN_SWING_PER_CLASS * len(self._query.tree.classes), _MIN_SWING)
         is_far = sql(
             "ABS({p} - {q}) > {least} AND (ABS({p} - {q}) > {swing}"
             " OR {p} * (1 - {q}) > {odds} * {q} * (1 - {p})"
@@ -265,7 +268,7 @@ class Checks:
         return sql(
             "{n} >= {fewest} AND ({p} - {q}) * ({p} - {q}) * {n} * {m}"
             " > {errors} * {pooled} * (1 - {pooled}) * ({n} + {m})",
-            fewest=FEWEST_ROWS,
+            fewest=MIN_ROWS,
             errors=STANDARD_ERRORS**2,
             pooled=sql("(({p} * {n} + {q} * {m}) / NULLIF({n} + {m}, 0))", **parts),
             **parts,
@@ -274,16 +277,12 @@ class Checks:
     def _share(self, some: Sql, rows: Sql) -> _Share:
         return _Share(sql("({} * {} / NULLIF({}, 0))", some, self._number(1.0), rows), rows)
 
-    def _first_of(self, reasons: list[tuple[Sql, Sql]], action: Action) -> list[Check]:
-        """Checks that give the words of the first condition that holds."""
-        if action is Action.OFF or not reasons:
-            return []
-        most = self._dialect.max_case_branches
-        size = most // 2 if most else len(reasons)
-        return [
-            Check(sql("SELECT {} FROM {}", case(reasons[at : at + size]), self._tally), action)
-            for at in range(0, len(reasons), size)
-        ]
+    def _first_of(
+        self, reasons: list[tuple[Sql, Sql]], action: Action, column: str | None = None
+    ) -> list[Check]:
+        """A check that gives the words of the first condition that holds."""
+        reason = sql("SELECT {} FROM {}", case(reasons), self._summary)
+        return [] if action is Action.OFF else [Check(reason, action, column=column)]
 
     def _words(self, *parts: str) -> Sql:
         text = self._dialect.text

@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from id3sql.engines.base import Dialect
-from id3sql.engines.schema import Column, TypeName
+from id3sql.engines.backend import catalog_of
+from id3sql.engines.catalog import Catalog
 from id3sql.engines.session import Session
-from id3sql.engines.writing import TableName
 from id3sql.errors import RefusedError, UsageError
-from id3sql.scoring.jobs import Job
+from id3sql.scoring.job import ScoringJob
+from id3sql.sql.dialect import Dialect
+from id3sql.sql.schema import Column, TableName, TypeName
 from id3sql.table.marks import scores_comment, scores_mark
 from id3sql.table.source import Source, find_table
 from id3sql.tree import Kind, Tree
@@ -40,8 +41,9 @@ class Destination:
         return scores_comment(self.mark)
 
 
-def find_destination(session: Session, job: Job, source: Source, model: str) -> Destination:
+def find_destination(session: Session, job: ScoringJob, source: Source, model: str) -> Destination:
     """Refuses any table that id3sql did not create."""
+    catalog = catalog_of(session)
     into, key = job.into, [column.name for column in source.key]
     if not key:
         raise UsageError(
@@ -53,7 +55,7 @@ def find_destination(session: Session, job: Job, source: Source, model: str) -> 
             f"The key column {clashes[0]!r} is named like a column of the scores."
             " Rename it in a view or a SELECT."
         )
-    if inexact := [each for each in source.key if not session.dialect.holds_key(each, each)]:
+    if inexact := [each for each in source.key if not catalog.holds_key(each, each)]:
         raise UsageError(
             f"A scores table cannot hold the key {inexact[0].name!r}, of type {inexact[0].type},"
             " exactly. Cast it to text in a view or a SELECT."
@@ -61,7 +63,7 @@ def find_destination(session: Session, job: Job, source: Source, model: str) -> 
     name, schema = find_table(session, into)
     if name[-1].lower().startswith("id3sql_"):
         raise UsageError("Names that start with id3sql_ are kept for the store. Choose another.")
-    session.dialect.check_can_publish(session, name)
+    catalog.check_can_publish(name)
     if schema is None:
         return Destination(name, job.mark(session, model))
     if (mark := scores_mark(session, name)) is None:
@@ -79,7 +81,9 @@ def find_destination(session: Session, job: Job, source: Source, model: str) -> 
     return Destination(name, mark, held_key, columns)
 
 
-def check_fits(job: Job, destination: Destination, source: Source, tree: Tree) -> None:
+def check_fits(
+    catalog: Catalog, job: ScoringJob, destination: Destination, source: Source, tree: Tree
+) -> None:
     """Refuses a table that cannot hold these scores exactly."""
     dialect, columns = source.dialect, destination.columns
     key, mend = [column.name for column in source.key], job.elsewhere
@@ -90,9 +94,9 @@ def check_fits(job: Job, destination: Destination, source: Source, tree: Tree) -
     elif set(destination.key) != set(key):
         problem = f"is keyed by {', '.join(destination.key)}, not by {', '.join(key)}"
     elif changed := [
-        each for each in source.key if not dialect.holds_key(columns[each.name], each)
+        each for each in source.key if not catalog.holds_key(columns[each.name], each)
     ]:
-        name, wanted = changed[0].name, dialect.key_types(source.key)[source.key.index(changed[0])]
+        name, wanted = changed[0].name, catalog.key_types(source.key)[source.key.index(changed[0])]
         problem = f"would alter the key {name!r}, which it holds as {columns[name].key_type}"
         mend = f"Change that column to {wanted}"
     elif rounding := [

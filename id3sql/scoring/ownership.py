@@ -2,17 +2,18 @@
 
 from dataclasses import dataclass
 
+from id3sql.engines.backend import catalog_of
 from id3sql.engines.session import Session
 from id3sql.errors import RefusedError
-from id3sql.scoring.checks import FEWEST_ROWS
+from id3sql.scoring.checks import MIN_ROWS
 from id3sql.scoring.destination import Destination
-from id3sql.scoring.jobs import Job, full_name
+from id3sql.scoring.job import ScoringJob
 from id3sql.store import Store, Version
 from id3sql.store.baselines import baselines_in
 from id3sql.store.owners import Owner, find_owner
-from id3sql.store.run_tables import digest
 from id3sql.store.runs import RunLog
 from id3sql.store.schedules import Schedule, schedule_into
+from id3sql.store.tables import digest
 from id3sql.table.source import describe, is_query, source_title
 
 
@@ -22,14 +23,14 @@ class Claim:
 
     store: Store
     session: Session
-    ledger: Session
-    job: Job
+    store_session: Session
+    job: ScoringJob
     version: Version
 
     def check_schedule(self, reference: str, force: bool) -> None:
         """A run by hand may do a schedule's work early, but must not undo it."""
         job = self.job
-        if (schedule := schedule_into(self.ledger, job.destination)) is None:
+        if (schedule := schedule_into(self.store_session, job.destination)) is None:
             return
         fills = f"The schedule {schedule.name!r} fills {job.into!r}"
         if schedule.model != self.version.model:
@@ -45,16 +46,16 @@ class Claim:
 
     def check_table(self, destination: Destination, force: bool) -> Owner | None:
         """Gives the owner to store once the scores are published, if that is news."""
-        job, stored = self.job, find_owner(self.ledger, self.job.destination)
+        job, stored = self.job, find_owner(self.store_session, self.job.destination)
         if destination.exists and not force and (problem := self._problem(destination, stored)):
             raise RefusedError(
                 f"{job.into!r} {problem}, so it is left alone. {job.elsewhere},"
                 f" or {job.override} to replace its scores."
             )
         # Scores that are forced on a schedule's table only last until its next run.
-        schedule = schedule_into(self.ledger, job.destination) if force else None
+        schedule = schedule_into(self.store_session, job.destination) if force else None
         source = job.source_name(self.session, schedule.source if schedule else job.table.source)
-        name = full_name(self.session, destination.name)[-1]
+        name = catalog_of(self.session).full_name(destination.name)[-1]
         owner = Owner(job.destination, name, destination.mark, self.version.model, source)
         return None if owner == stored else owner
 
@@ -78,7 +79,7 @@ class Claim:
     def _is_about(self, stored: Owner, destination: Destination) -> bool:
         """Not if another table has taken the name, or has the same one in another case."""
         names = tuple(stored.scores_table.split(".")), tuple(destination.name[-1].split("."))
-        theirs, ours = (full_name(self.session, name)[-1] for name in names)
+        theirs, ours = (catalog_of(self.session).full_name(name)[-1] for name in names)
         return stored.mark == destination.mark and theirs == ours
 
     def _has_run_before(self) -> bool:
@@ -88,9 +89,11 @@ class Claim:
             digest(job.destination, job.table.source, where, version.model)
             for where in (job.table.where, version.where, None)
         }
-        last_rows = self.ledger.value(RunLog(self.ledger.dialect, job.destination).last_rows)
-        is_small = last_rows is not None and last_rows < FEWEST_ROWS
-        return is_small or any(baselines_in(self.ledger, scope) for scope in scopes)
+        last_rows = self.store_session.value(
+            RunLog(self.store_session.dialect, job.destination).last_rows
+        )
+        is_small = last_rows is not None and last_rows < MIN_ROWS
+        return is_small or any(baselines_in(self.store_session, scope) for scope in scopes)
 
     def _departure(self, schedule: Schedule, reference: str) -> str | None:
         """What the schedule does that this run would not."""

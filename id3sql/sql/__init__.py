@@ -1,1 +1,1 @@
-"""Values, Relations and trees as SQL expressions. Nothing here runs a statement."""
+"""SQL as text: safe composition, each engine's syntax, and trees as expressions."""

@@ -2,19 +2,19 @@
 
 from collections.abc import Callable, Mapping
 
-from id3sql.engines.base import Dialect
-from id3sql.engines.compose import NULL, Part, Sql, sql
-from id3sql.engines.schema import Column
-from id3sql.sql.routing import fits_a_case, tree_route
-from id3sql.tree import Key, Place, Tree
+from id3sql.sql.case import tree_route
+from id3sql.sql.compose import NULL, Part, Sql, sql
+from id3sql.sql.dialect import Dialect, Outputs
+from id3sql.sql.schema import Column
+from id3sql.tree import Key, NodeView, Tree
 
 
-def answer_columns(dialect: Dialect, tree: Tree) -> dict[Sql, Callable[[Place], Part]]:
-    """The columns of a score, each with its literal for the rows that stop at a place."""
+def answer_columns(dialect: Dialect, tree: Tree) -> Outputs:
+    """The columns of a score."""
     literals = dialect.label_literals(tree.target_kind, tree.classes)
     labels = dict(zip(tree.classes, literals, strict=True))
 
-    def p_positive(place: Place) -> Sql:
+    def p_positive(place: NodeView) -> Sql:
         return NULL if tree.positive is None else dialect.double(place.probabilities[tree.positive])
 
     return {
@@ -25,7 +25,7 @@ def answer_columns(dialect: Dialect, tree: Tree) -> dict[Sql, Callable[[Place], 
     }
 
 
-def has_no_answer(tree: Tree, place: Place) -> bool:
+def has_no_answer(tree: Tree, place: NodeView) -> bool:
     """Whether it is an error for a row to stop here."""
     return tree.settings.on_unseen == "error" and isinstance(place.node, Key)
 
@@ -33,16 +33,14 @@ def has_no_answer(tree: Tree, place: Place) -> bool:
 def scoring_outputs(dialect: Dialect, columns: Mapping[str, Column], tree: Tree) -> list[Sql]:
     """A select list. A SELECT cannot raise an error, so a row with no answer gets NULLs."""
 
-    def answered(literal: Callable[[Place], Part]) -> Callable[[Place], Part]:
+    def answered(literal: Callable[[NodeView], Part]) -> Callable[[NodeView], Part]:
         return lambda place: NULL if has_no_answer(tree, place) else literal(place)
 
-    def output(name: Sql, literal: Callable[[Place], Part]) -> Sql:
+    def output(name: Sql, literal: Callable[[NodeView], Part]) -> Sql:
         if name == "p_positive" and tree.positive is None:
             return sql("NULL AS {}", name)
         return sql("\n  {} AS {}", tree_route(dialect, columns, tree, literal), name)
 
     answers = {name: answered(literal) for name, literal in answer_columns(dialect, tree).items()}
-    if fits_a_case(dialect, len(tree.places) - 1):
-        return [output(*each) for each in answers.items()]
-    by_place = {name: list(map(literal, tree.places)) for name, literal in answers.items()}
-    return [dialect.look_up(tree_route(dialect, columns, tree), by_place)]
+    compiled = dialect.compile_outputs(columns, tree, answers)
+    return [compiled] if compiled else [output(*each) for each in answers.items()]

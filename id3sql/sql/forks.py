@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
 
-from id3sql.engines.compose import Part
+from id3sql.sql.compose import Part
 from id3sql.tree import Condition, Feature
 
-Step: TypeAlias = "Fork | Part"
+Subtree: TypeAlias = "Fork | Part"
 """A further test, or the result for the rows that get here."""
 
 
 @dataclass(frozen=True)
 class Fork:
     feature: Feature
-    branches: Sequence[tuple[Condition, Step]]
+    branches: Sequence[tuple[Condition, Subtree]]
     otherwise: Part | None = None
     """The result for rows that match no branch; None if there can be none."""
 
@@ -31,9 +31,9 @@ class Fork:
         return sum(1 + size_of(step) for _, step in self.branches)
 
 
-def nesting_of(step: Step) -> int:
+def nesting_of(step: Subtree) -> int:
     return step.nesting if isinstance(step, Fork) else 0
 
 
-def size_of(step: Step) -> int:
+def size_of(step: Subtree) -> int:
     return step.size if isinstance(step, Fork) else 0

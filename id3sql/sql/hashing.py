@@ -5,9 +5,9 @@ Stored models rely on `scatter` to know their held-out rows, so it must never ch
 
 from collections.abc import Sequence
 
-from id3sql.engines.base import Dialect
-from id3sql.engines.compose import Sql, sql
-from id3sql.engines.schema import Column
+from id3sql.sql.compose import Sql, sql
+from id3sql.sql.dialect import Dialect
+from id3sql.sql.schema import Column
 from id3sql.tree import Kind
 
 PRIME = 2**31 - 1

@@ -9,9 +9,7 @@ from typing import Any
 from sqlalchemy import delete, insert, select
 
 from id3sql.engines.session import Session
-from id3sql.store.retrying import atomically
-from id3sql.store.run_tables import baselines
-from id3sql.store.tables import utc_now
+from id3sql.store.tables import baselines, utc_now
 from id3sql.store.versions import Version
 
 
@@ -21,7 +19,7 @@ class StoredBaseline:
     set_at: datetime
     accepted: bool
     """Whether a user set it, by overriding the checks."""
-    tally: Mapping[str, Any]
+    summary: Mapping[str, Any]
 
 
 def baselines_in(session: Session, scope: str) -> list[StoredBaseline]:
@@ -38,7 +36,7 @@ def baselines_in(session: Session, scope: str) -> list[StoredBaseline]:
 
 
 def save_baseline(
-    session: Session, scope: str, version: Version, tally: Mapping[str, Any], *, accepted: bool
+    session: Session, scope: str, version: Version, summary: Mapping[str, Any], *, accepted: bool
 ) -> None:
     """An accepted one replaces those of all versions, which describe the rows as they were."""
     row = {
@@ -47,7 +45,7 @@ def save_baseline(
         "model": version.model,
         "set_at": utc_now(),
         "accepted": int(accepted),
-        "tally": json.dumps(tally),
+        "tally": json.dumps(summary),
     }
 
     def write() -> None:
@@ -56,4 +54,4 @@ def save_baseline(
         if all(each.version != version.number for each in baselines_in(session, scope)):
             session.run(insert(baselines).values(row))
 
-    atomically(session, write)
+    session.atomically(write)

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from sqlalchemy import Executable, delete, insert, select
 
 from id3sql.engines.session import Session
-from id3sql.store.run_tables import owners
+from id3sql.store.tables import owners
 
 
 @dataclass(frozen=True, slots=True)

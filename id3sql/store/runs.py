@@ -7,11 +7,10 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, delete, select
 
-from id3sql.engines.base import Dialect
-from id3sql.engines.compose import NULL, Part, Sql, join, sql
 from id3sql.engines.session import Session
-from id3sql.store.run_tables import runs
-from id3sql.store.tables import plain_text, utc_now
+from id3sql.sql.compose import NULL, Part, Sql, join, sql
+from id3sql.sql.dialect import Dialect
+from id3sql.store.tables import plain_text, runs, utc_now
 
 KEPT_RUNS = 1000
 """For each scores table, this many good runs are kept, and as many of the others."""

@@ -10,12 +10,12 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, delete, false, insert, select, update
 
-from id3sql.engines.base import Dialect
-from id3sql.engines.compose import Sql, sql
+from id3sql.engines.backend import catalog_of
 from id3sql.engines.session import Session
 from id3sql.errors import Id3sqlError, did_you_mean
-from id3sql.store.run_tables import schedule_options, schedules
-from id3sql.store.tables import models
+from id3sql.sql.compose import Sql, sql
+from id3sql.sql.dialect import Dialect
+from id3sql.store.tables import models, schedule_options, schedules
 from id3sql.store.timetable import Timetable
 
 _OPTIONS = ("checks", "home", "event_format")
@@ -191,7 +191,7 @@ def set_due_sql(dialect: Dialect, schedule: Schedule, moment: Sql) -> Sql:
 def _options(session: Session) -> dict[str, dict[str, Any]]:
     """By destination. A store from before revision 0003 is read as it is, with none."""
     options: dict[str, dict[str, Any]] = {}
-    if session.dialect.describe_table(session, (schedule_options.name,)) is not None:
+    if catalog_of(session).describe_table((schedule_options.name,)) is not None:
         for row in session.rows(select(schedule_options)):
             options.setdefault(row.destination, {})[row.name] = json.loads(row.content)
     return options

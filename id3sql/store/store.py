@@ -8,11 +8,10 @@ from sqlalchemy import false, update
 from id3sql.arguments import checked
 from id3sql.engines.database import Connectable, Database
 from id3sql.engines.session import Session
-from id3sql.errors import DatabaseError, Id3sqlError, UsageError, did_you_mean
+from id3sql.errors import DatabaseError, Id3sqlError, UsageError, check_known
 from id3sql.store import revisions
-from id3sql.store.checking import problems
 from id3sql.store.names import Reference, check_name
-from id3sql.store.retrying import atomically
+from id3sql.store.revisions import problems
 from id3sql.store.tables import models
 from id3sql.store.tree_rows import read_tree, tree_rows, write_rows
 from id3sql.store.versions import (
@@ -34,7 +33,7 @@ class Store:
 
     def __init__(self, db: Connectable) -> None:
         self.database = Database.of(db)
-        if not self.database.dialect.holds_store:
+        if not self.database.backend.session.has_transactions:
             raise UsageError(
                 f"{self.database.address} cannot hold models. Keep them in another database"
                 " with --store, such as --store sqlite:///models.db."
@@ -47,7 +46,7 @@ class Store:
     def prepare(self, name: str) -> None:
         """Fail now, and not after training, if a model could not be saved. It creates nothing."""
         check_name(name)
-        if not self.database.dialect.exists(self.database.engine.url):
+        if not self.database.connector.exists():
             return
         with self.database.session() as session:
             with _offering_another_store(session):
@@ -72,7 +71,7 @@ class Store:
                 write_rows(session, name, number, rows)
                 return number
 
-            return atomically(session, write)
+            return session.atomically(write)
 
     @checked
     def load(self, reference: str) -> Tree:
@@ -120,9 +119,8 @@ class Store:
         """What `upgrade` would run on a store at this revision, or on none. It does not connect."""
         from id3sql.store.migrating import revisions_as_sql
 
-        if since is not None and since not in (known := revisions.known_revisions()):
-            raise UsageError(f"There is no revision {since!r}. {did_you_mean(since, known)}")
-        return revisions_as_sql(self.database.dialect.name, since)
+        check_known("revision", [] if since is None else [since], revisions.known_revisions())
+        return revisions_as_sql(self.database.connector.name, since)
 
     @contextmanager
     def session(self, *, create: bool = False) -> Iterator[Session]:
@@ -154,10 +152,9 @@ def _offering_another_store(session: Session) -> Iterator[None]:
     try:
         yield
     except DatabaseError as error:
-        raise DatabaseError(
-            f"Cannot save models in {session.database.address}. {revisions.ANOTHER_STORE} Saving"
-            f" here needs SELECT, INSERT and UPDATE on the id3sql_ tables: {error}",
-            error.code,
+        raise error.reworded(
+            f"Cannot save models in {session.connector.address}. {revisions.ANOTHER_STORE} Saving"
+            f" here needs SELECT, INSERT and UPDATE on the id3sql_ tables: {error}"
         ) from None
 
 
@@ -165,9 +162,11 @@ def _bring_up_to_date(session: Session, *, create: bool) -> str | None:
     revision = revisions.current_revision(session)
     if revision is None and not create:
         raise Id3sqlError(
-            f"There are no models in {session.database.address}."
+            f"There are no models in {session.connector.address}."
             " Train one, or check --db and --store."
         )
     if revision != revisions.head():
-        revisions.upgrade(session)
+        from id3sql.store.migrating import upgrade
+
+        upgrade(session)
     return revision

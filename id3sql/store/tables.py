@@ -1,8 +1,10 @@
-"""The tables of models, as the newest revision in migrations/ leaves them.
+"""The store's tables, as the newest revision in migrations/ leaves them.
 
 There are no foreign keys: they would need one more grant, and slow the saving of large trees.
 """
 
+import hashlib
+import json
 from datetime import UTC, datetime
 from typing import Any
 
@@ -11,19 +13,25 @@ from sqlalchemy import (
     Column,
     DateTime,
     Double,
+    Identity,
     Integer,
     MetaData,
     String,
     Table,
     Text,
+    UniqueConstraint,
+    literal_column,
+    select,
 )
 from sqlalchemy.dialects.mysql import LONGTEXT
+
+from id3sql.engines.session import Session
 
 LONGEST_NAME = 128
 
 Name = String(LONGEST_NAME)
 LongText = Text().with_variant(LONGTEXT(), "mysql", "mariadb")
-Moment = DateTime()
+UtcDateTime = DateTime()
 """In UTC, in whole seconds."""
 
 TABLE_OPTIONS: dict[str, Any] = {
@@ -34,10 +42,15 @@ TABLE_OPTIONS: dict[str, Any] = {
 """A server's defaults may lack transactions, emoji or a difference between cases."""
 
 metadata = MetaData()
+_DIGEST_LENGTH = 32
+
+Digest = String(_DIGEST_LENGTH)
+"""Stands for texts that are too long for a key."""
+Word = String(16)
 
 
 def utc_now() -> datetime:
-    """The present as a `Moment`."""
+    """The present as a `UtcDateTime`."""
     return datetime.now(UTC).replace(tzinfo=None, microsecond=0)
 
 
@@ -64,7 +77,7 @@ versions = Table(
     "id3sql_versions",
     metadata,
     *_version_key(),
-    Column("created_at", Moment, nullable=False),
+    Column("created_at", UtcDateTime, nullable=False),
     Column("target", LongText, nullable=False),
     Column("source", LongText),
     Column("source_filter", LongText),
@@ -113,6 +126,94 @@ promotions = Table(
     Column("model", Name, primary_key=True),
     Column("step", Integer, primary_key=True),
     Column("version", Integer, nullable=False),
-    Column("promoted_at", Moment, nullable=False),
+    Column("promoted_at", UtcDateTime, nullable=False),
+    **TABLE_OPTIONS,
+)
+
+
+def digest(*parts: str | None) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:_DIGEST_LENGTH]
+
+
+def store_time(session: Session) -> datetime:
+    """The present by the store's clock, which all runners share."""
+    now: datetime = session.value(select(literal_column(session.dialect.now, UtcDateTime)))
+    return now.replace(tzinfo=UTC)
+
+
+runs = Table(
+    "id3sql_runs",
+    metadata,
+    # On PostgreSQL an identity, unlike a serial, needs no grant of its own.
+    Column("id", BigInteger().with_variant(Integer, "sqlite"), Identity(), primary_key=True),
+    Column("destination", Digest, nullable=False),
+    Column("scores_table", LongText, nullable=False),
+    Column("schedule", Name),
+    Column("runner", Word, nullable=False),
+    Column("model", Name, nullable=False),
+    Column("version", Integer),
+    Column("started_at", UtcDateTime, nullable=False),
+    Column("ended_at", UtcDateTime),
+    Column("row_count", BigInteger),
+    Column("rows_written", BigInteger),
+    Column("outcome", Word, nullable=False),
+    Column("error", LongText),  # of a good run, its warnings
+    UniqueConstraint("destination", "outcome", "id", name="id3sql_runs_by_destination"),
+    **TABLE_OPTIONS,
+)
+
+baselines = Table(
+    "id3sql_baselines",
+    metadata,
+    Column("scope", Digest, primary_key=True),
+    Column("version", Integer, primary_key=True),
+    Column("model", Name, nullable=False),
+    Column("set_at", UtcDateTime, nullable=False),
+    Column("accepted", Integer, nullable=False),
+    Column("tally", LongText, nullable=False),
+    **TABLE_OPTIONS,
+)
+
+schedules = Table(
+    "id3sql_schedules",
+    metadata,
+    Column("name", Name, primary_key=True),
+    Column("destination", Digest, nullable=False),
+    Column("model", Name, nullable=False),
+    Column("pinned_version", Integer),
+    Column("source_database", LongText, nullable=False),
+    Column("source", LongText, nullable=False),
+    Column("source_filter", LongText),
+    Column("key_columns", LongText, nullable=False),
+    Column("scores_table", LongText, nullable=False),
+    Column("runner", Word, nullable=False),
+    Column("every_seconds", Integer),
+    Column("cron", LongText),
+    Column("time_zone", Name, nullable=False),
+    Column("local_start", UtcDateTime, nullable=False),
+    Column("paused", Integer, nullable=False),
+    Column("due_at", UtcDateTime, nullable=False),
+    UniqueConstraint("destination", name="id3sql_schedules_by_destination"),
+    **TABLE_OPTIONS,
+)
+
+# As JSON. Apart from the schedule's row, so that a new option alters no table.
+schedule_options = Table(
+    "id3sql_schedule_options",
+    metadata,
+    Column("destination", Digest, primary_key=True),
+    Column("name", String(32), primary_key=True),
+    Column("content", LongText, nullable=False),
+    **TABLE_OPTIONS,
+)
+
+owners = Table(
+    "id3sql_owners",
+    metadata,
+    Column("destination", Digest, primary_key=True),
+    Column("scores_table", LongText, nullable=False),
+    Column("mark", Digest, nullable=False),
+    Column("model", Name, nullable=False),
+    Column("source", LongText),
     **TABLE_OPTIONS,
 )

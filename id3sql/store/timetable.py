@@ -7,8 +7,8 @@ from datetime import UTC, datetime, time, timedelta
 from typing import Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
-from id3sql.engines.compose import Sql, case, sql
 from id3sql.errors import UsageError, did_you_mean
+from id3sql.sql.compose import Sql, case, sql
 
 _DAY = 86_400
 _UNITS = {"w": 7 * _DAY, "d": _DAY, "h": 3600, "m": 60, "s": 1}
@@ -130,8 +130,7 @@ def _zone(name: str) -> ZoneInfo:
     try:
         return ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError):
-        hint = did_you_mean(name, available_timezones())
-        hint = hint if hint.endswith("?") else "Give one such as Europe/Berlin or UTC."
+        hint = did_you_mean(name, available_timezones(), "Give one such as Europe/Berlin or UTC.")
         raise UsageError(f"There is no time zone {name!r}. {hint}") from None
 
 

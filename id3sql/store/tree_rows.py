@@ -9,20 +9,21 @@ from typing import Any
 from sqlalchemy import Table, insert, select
 
 from id3sql.engines.session import Session
-from id3sql.errors import Id3sqlError
+from id3sql.errors import Id3sqlError, InvalidModelError
+from id3sql.sql.compose import batched
 from id3sql.store.tables import details, nodes, plain_text, utc_now, versions
 from id3sql.store.versions import Version
 from id3sql.tree import Condition, Key, Origin, Tree
-from id3sql.tree.document import Document, condition_document, from_document, header_document
+from id3sql.tree.serialization import Document, condition_document, header_document
 from id3sql.tree.values import to_json
 from id3sql.tree.words import merged, rule_words
 
 Row = dict[str, Any]
 
-_ROWS_A_BATCH = 2_000
-_LETTERS_A_PART = 100_000  # under 1 MB however they are encoded and escaped
-_VALUES_IN_A_RULE = 20
-_LETTERS_IN_A_RULE = 4_000
+_ROWS_PER_BATCH = 2_000
+_LETTERS_PER_PART = 100_000  # under 1 MB however they are encoded and escaped
+_VALUES_PER_RULE = 20
+_LETTERS_PER_RULE = 4_000
 _OWN_TOPICS = ("classes", "features", "settings", "training")
 _RUN_FACTS = ("counting_path", "queries", "seconds")
 
@@ -41,8 +42,7 @@ def tree_rows(tree: Tree) -> dict[Table, list[Row]]:
 def write_rows(session: Session, model: str, number: int, rows: dict[Table, list[Row]]) -> None:
     key = {"model": model, "version": number}
     for table, its_rows in rows.items():
-        for start in range(0, len(its_rows), _ROWS_A_BATCH):
-            batch = its_rows[start : start + _ROWS_A_BATCH]
+        for batch in batched(its_rows, _ROWS_PER_BATCH):
             session.run(insert(table), [key | row for row in batch])
 
 
@@ -60,12 +60,12 @@ def read_tree(session: Session, version: Version) -> Tree:
     try:
         topics = _topics(detail_rows)
         header = topics["model"] | {topic: topics[topic] for topic in _OWN_TOPICS}
-        tree = from_document(header | {"root": _root(node_rows, header["classes"])})
+        tree = Tree.from_dict(header | {"root": _root(node_rows, header["classes"])})
         run = topics["run"]
         origin = run["origin"] and Origin(**run["origin"] | {"key": tuple(run["origin"]["key"])})
         facts = {name: run[name] for name in _RUN_FACTS}
     except (Id3sqlError, LookupError, TypeError, ValueError) as error:
-        cause = str(error).removesuffix(" Export it again.").rstrip(".")
+        cause = error.problem if isinstance(error, InvalidModelError) else str(error).rstrip(".")
         raise Id3sqlError(
             f"The stored rows of {version} were changed, or some are missing ({cause})."
             " Restore them from a backup, or train the model again."
@@ -94,8 +94,8 @@ def _detail_rows(tree: Tree) -> Iterator[Row]:
     run["origin"] = training.origin and asdict(training.origin)
     for topic, document in (topics | {"model": header, "run": run}).items():
         text = _json(document)
-        for part, start in enumerate(range(0, len(text), _LETTERS_A_PART)):
-            yield {"topic": topic, "part": part, "content": text[start : start + _LETTERS_A_PART]}
+        for part, start in enumerate(range(0, len(text), _LETTERS_PER_PART)):
+            yield {"topic": topic, "part": part, "content": text[start : start + _LETTERS_PER_PART]}
 
 
 def _node_rows(tree: Tree) -> Iterator[Row]:
@@ -116,7 +116,7 @@ def _node_rows(tree: Tree) -> Iterator[Row]:
             "counts": _json(node.counts),
             "probabilities": _json(place.probabilities),
             "gains": _json(dict(node.gains)) if node.gains else None,
-            "rule_text": rule if len(rule) <= _LETTERS_IN_A_RULE else _cut(rule),
+            "rule_text": rule if len(rule) <= _LETTERS_PER_RULE else _cut(rule),
         }
 
 
@@ -124,15 +124,13 @@ def _rules(tree: Tree) -> Iterator[str]:
     above: list[dict[str, Condition]] = []
     for place in tree.places:
         del above[place.depth :]
-        conditions: dict[str, Condition] = {}
-        if place.parent and place.relation and isinstance(place.parent.node, Key):
-            conditions = merged([*above[-1].items(), (place.parent.node.column, place.relation)])
+        conditions = merged([*above[-1].items(), place.step]) if place.step else {}
         above.append(conditions)
-        yield rule_words(conditions, _VALUES_IN_A_RULE)
+        yield rule_words(conditions, _VALUES_PER_RULE)
 
 
 def _cut(rule: str) -> str:
-    return rule[: _LETTERS_IN_A_RULE - 3] + "..."
+    return rule[: _LETTERS_PER_RULE - 3] + "..."
 
 
 def _topics(rows: Sequence[Any]) -> dict[str, Any]:

@@ -1,16 +1,17 @@
-"""Finding versions, and the pointer to the live one."""
+"""Finding versions, the pointer to the live one, and the lock on a model."""
 
 import shlex
+from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from typing import Any
 
 from sqlalchemy import ColumnElement, delete, func, insert, select, update
 
-from id3sql.engines.base import Dialect
-from id3sql.engines.compose import Sql, sql
 from id3sql.engines.session import Session
 from id3sql.errors import Id3sqlError, did_you_mean
+from id3sql.sql.compose import Sql, sql
+from id3sql.sql.dialect import Dialect
 from id3sql.store.names import Reference, name_problem
 from id3sql.store.tables import details, models, nodes, promotions, utc_now, versions
 
@@ -84,7 +85,7 @@ def versions_of(session: Session, model: str) -> list[Version]:
 
 def no_such_model(session: Session, model: str, names: list[str]) -> Id3sqlError:
     mend = did_you_mean(model, names) if names else "Train one, or check --db and --store."
-    return Id3sqlError(f"There is no model {model!r} in {session.database.address}. {mend}")
+    return Id3sqlError(f"There is no model {model!r} in {session.connector.address}. {mend}")
 
 
 def find_version(session: Session, reference: Reference) -> Version:
@@ -181,3 +182,10 @@ def _versions(session: Session, *conditions: ColumnElement[bool]) -> list[Versio
         for row in session.rows(joined.where(*conditions))
     ]
     return sorted(found, key=lambda version: (version.model, version.number))
+
+
+def model_lock(session: Session, model: str) -> AbstractContextManager[None]:
+    """Keep out other promotions, rollbacks and deletes. Saving, reading and scoring go on."""
+    if name_problem(model):
+        versions_of(session, model)  # says that there is no such model
+    return session.locked(f"model {model}", f"changing {model!r}")

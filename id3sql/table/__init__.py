@@ -1,4 +1,4 @@
-"""The only reader of users' data: columns, coding and count queries."""
+"""A user's table: its columns, its key and the queries that read it."""
 
 from id3sql.table.table import Table
 

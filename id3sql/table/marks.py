@@ -2,8 +2,9 @@
 
 import re
 
+from id3sql.engines.backend import catalog_of
 from id3sql.engines.session import Session
-from id3sql.engines.writing import TableName
+from id3sql.sql.schema import TableName
 
 _SIGN = "id3sql scores"
 _COMMENT = re.compile(rf"{_SIGN}(?: ([0-9a-f]{{32}}))?")
@@ -15,5 +16,5 @@ def scores_comment(mark: str) -> str:
 
 def scores_mark(session: Session, table: TableName) -> str | None:
     """None for a table that id3sql did not create. Empty for one of format 1."""
-    found = _COMMENT.search(session.dialect.table_comment(session, table))
+    found = _COMMENT.search(catalog_of(session).table_comment(table))
     return found and (found[1] or "")

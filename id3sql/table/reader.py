@@ -10,9 +10,11 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any, Self, TypeVar
 
-from id3sql.engines.compose import Sql, join, sql
+from id3sql.engines.aggregator import Aggregator
+from id3sql.engines.backend import backend_of
 from id3sql.engines.session import Session
 from id3sql.errors import DatabaseError, Id3sqlError, UsageError
+from id3sql.sql.compose import Sql, join, sql
 from id3sql.table.source import Source
 from id3sql.tree import Kind
 
@@ -32,6 +34,10 @@ class Partition:
     source: Source
     keys: range
     """The span of the first key column, when it was looked up; empty if it is no integer."""
+
+    @cached_property
+    def aggregator(self) -> Aggregator:
+        return backend_of(self.session).aggregator(self.session)
 
     def pieces(self, count: int) -> list[tuple[Source, range]]:
         """Cut the rows into about this many key ranges. The outer two are open-ended."""
@@ -57,7 +63,8 @@ class Reader:
             raise UsageError(f"--connections must be from 1 to {MAX_CONNECTIONS}.")
         self.session = session
         self.source = source
-        is_single = session.database.has_one_connection or session.dialect.scans_in_parallel
+        self.aggregator = backend_of(session).aggregator(session)
+        is_single = session.connector.has_one_connection or self.aggregator.scans_in_parallel
         self._connections = 1 if is_single else connections
         self._sessions = [session]
         self._resources = ExitStack()
@@ -95,9 +102,7 @@ class Reader:
         span = self.keys.stop - self.keys.start
         while len(self._sessions) < min(self._connections, span // _KEYS_WORTH_A_CONNECTION):
             try:
-                self._sessions.append(
-                    self._resources.enter_context(self.session.database.session())
-                )
+                self._sessions.append(self._resources.enter_context(self.session.another()))
             except DatabaseError:  # the account or the server allows no more
                 break
         pieces = Partition(self.session, self.source, self.keys).pieces(len(self._sessions))

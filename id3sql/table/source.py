@@ -7,12 +7,12 @@ from typing import Self
 
 from sqlalchemy import inspect
 
-from id3sql.engines.base import Dialect
-from id3sql.engines.compose import Part, Sql, all_of, join, sql
-from id3sql.engines.schema import Column, Schema
+from id3sql.engines.backend import catalog_of
 from id3sql.engines.session import Session
-from id3sql.engines.writing import TableName
 from id3sql.errors import DatabaseError, Id3sqlError, UsageError, did_you_mean
+from id3sql.sql.compose import Part, Sql, all_of, join, sql
+from id3sql.sql.dialect import Dialect
+from id3sql.sql.schema import Column, Schema, TableName
 from id3sql.tree import Feature, Kind, Tree
 
 _QUERY = re.compile(r"\s*(\(|--|/\*|select\b.*\bfrom\b|with\b.*\bselect\b)", re.I | re.DOTALL)
@@ -64,8 +64,10 @@ class Source:
 
     def column_for(self, feature: Feature) -> Column:
         """The column that holds a model's feature, if it still holds such values."""
-        is_lowered = self.dialect.lowers_names and feature.name not in self.columns
-        column, kind = self.usable_column(feature.name.lower() if is_lowered else feature.name)
+        name = (
+            feature.name if feature.name in self.columns else self.dialect.stored_name(feature.name)
+        )
+        column, kind = self.usable_column(name)
         if column.is_blank:
             return replace(column, kind=feature.kind, exact=column.raw)
         is_same_sort = kind.family == feature.kind.family
@@ -102,9 +104,9 @@ def describe(session: Session, source: str, filters: Sequence[str], key: Sequenc
     if is_query(source):
         query = dialect.user_sql(source)
         try:
-            schema = dialect.describe_query(session, query)
+            schema = catalog_of(session).describe_query(query)
         except DatabaseError as error:
-            raise DatabaseError(f"The SELECT does not run: {error}", error.code) from None
+            raise error.reworded(f"The SELECT does not run: {error}") from None
         relation = sql("{} AS source", query)
     else:
         name, found = find_table(session, source)
@@ -124,10 +126,11 @@ def find_table(session: Session, name: str) -> tuple[TableName, Schema | None]:
     if not name.strip() or "\0" in name:
         raise UsageError("A table's name cannot be empty or hold a NUL.")
     parts = tuple(name.split("."))
-    whole = session.dialect.describe_table(session, (name,))
-    if whole is not None or not 1 < len(parts) <= session.dialect.name_parts or not all(parts):
+    catalog = catalog_of(session)
+    whole = catalog.describe_table((name,))
+    if whole is not None or not 1 < len(parts) <= len(catalog.own_schema()) + 1 or not all(parts):
         return (name,), whole
-    return parts, session.dialect.describe_table(session, parts)
+    return parts, catalog.describe_table(parts)
 
 
 def is_view(session: Session, name: TableName) -> bool:
@@ -142,11 +145,11 @@ def is_view(session: Session, name: TableName) -> bool:
 def _no_such_table(session: Session, name: str) -> Id3sqlError:
     schema, _, table = name.rpartition(".")
     try:
-        known = session.dialect.table_names(session, tuple(schema.split(".")) if schema else ())
+        known = catalog_of(session).table_names(tuple(schema.split(".")) if schema else ())
     except DatabaseError:
-        known = session.dialect.table_names(session)
+        known = catalog_of(session).table_names()
     hint = did_you_mean(table, (each for each in known if not each.startswith("id3sql_")))
-    return Id3sqlError(f"There is no table {name!r} in {session.database.address}. {hint}")
+    return Id3sqlError(f"There is no table {name!r} in {session.connector.address}. {hint}")
 
 
 def _checked_filter(session: Session, source: Source, text: str) -> Sql:
@@ -157,12 +160,8 @@ def _checked_filter(session: Session, source: Source, text: str) -> Sql:
         session.rows(sql("{} LIMIT 0", source.select([1], condition, whole)))
     except DatabaseError as error:
         named = set(re.findall(r"\w+", str(error))) - set(source.columns)
-        hints = (
-            did_you_mean(word, source.columns) for word in re.findall(r"\w+", text) if word in named
-        )
-        hint = next((each for each in hints if each.endswith("?")), "")
-        hint = hint or "Write it as you would after WHERE, with text in single quotes."
-        raise DatabaseError(
-            f"The filter {text!r} does not run: {error} {hint}", error.code
-        ) from None
+        words = (word for word in re.findall(r"\w+", text) if word in named)
+        hints = filter(None, (did_you_mean(word, source.columns, "") for word in words))
+        hint = next(hints, "Write it as you would after WHERE, with text in single quotes.")
+        raise error.reworded(f"The filter {text!r} does not run: {error} {hint}") from None
     return condition

@@ -7,9 +7,9 @@ from itertools import repeat
 from typing import Any, Self
 
 from id3sql.arguments import checked
-from id3sql.engines.compose import Sql
 from id3sql.engines.database import Connectable, Database
 from id3sql.errors import UsageError
+from id3sql.sql.compose import Sql
 from id3sql.table.reader import Reader
 from id3sql.table.source import describe
 from id3sql.tree import Value

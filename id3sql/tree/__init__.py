@@ -3,9 +3,9 @@
 from id3sql.tree.decision import Decision
 from id3sql.tree.features import NULL_CODE, Feature
 from id3sql.tree.nodes import MAX_DEPTH, Condition, Key, Node, Prediction, Relation
+from id3sql.tree.provenance import Origin, Training
 from id3sql.tree.settings import Settings
-from id3sql.tree.training import Origin, Training
-from id3sql.tree.tree import Explanation, Place, Tree
+from id3sql.tree.tree import Explanation, NodeView, Tree
 from id3sql.tree.values import Kind, Value
 
 __all__ = [
@@ -18,8 +18,8 @@ __all__ = [
     "Key",
     "Kind",
     "Node",
+    "NodeView",
     "Origin",
-    "Place",
     "Prediction",
     "Relation",
     "Settings",

@@ -1,5 +1,6 @@
 """How a column's values map to small integer codes."""
 
+from bisect import bisect_right
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -42,6 +43,18 @@ class Feature:
     def is_pooled(self) -> bool:
         """Whether training met values beyond the listed ones."""
         return self.is_categorical and bool(self.counts) and self.counts[-1] > 0
+
+    def code_ranges(self, condition: Condition) -> list[tuple[int, int]]:
+        """The inverse of `condition`: the first and last code of each range that meets it."""
+        if condition.values is None:
+            low, high = condition.at_least, condition.below
+            first = 1 if low is None else 1 + bisect_right(self.edges, low)
+            ranges = [(first, self.last_code if high is None else bisect_right(self.edges, high))]
+        else:
+            codes = (bisect_right(self.values or (), value) for value in condition.values)
+            ranges = [(code, code) for code in codes]
+        ranges += [(self.last_code, self.last_code)] * condition.other
+        return ranges + [(NULL_CODE, NULL_CODE)] * condition.null
 
     def condition(self, codes: Collection[int]) -> Condition:
         """The condition that these codes stand for. Bins span from the lowest to the highest."""

@@ -46,13 +46,13 @@ class Relation(Condition):
 
 @dataclass(frozen=True, slots=True)
 class Key:
-    """A node that tests one column. `counts` are its training rows, one number a class."""
+    """A node that tests one column. `counts` are its training rows, one number per class."""
 
     column: str
     counts: tuple[int, ...]
     relations: tuple[Relation, ...]
     gains: Mapping[str, float] = field(default_factory=dict, compare=False, repr=False)
-    """What the best split on each candidate column would gain here, a row."""
+    """What the best split on each candidate column would gain here, per row."""
 
 
 @dataclass(frozen=True, slots=True)

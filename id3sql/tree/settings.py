@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields
 from numbers import Real
 from typing import Any, Literal, Self
 
-from id3sql.errors import UsageError, did_you_mean
+from id3sql.errors import UsageError, check_choice, check_known
 from id3sql.tree.nodes import MAX_DEPTH
 from id3sql.tree.values import Value, to_json
 
@@ -28,7 +28,7 @@ class Settings:
     max_leaves: int | None = None
     min_samples_leaf: int = 1
     min_gain: float | None = None
-    """Gain a row that a split must reach; by default 1e-6 with `classic`, else no bar."""
+    """Gain per row that a split must reach; by default 1e-6 with `classic`, else 0."""
     prune: bool = True
     class_weight: Literal["balanced"] | Mapping[Value, float] | None = None
     positive: Value | None = None
@@ -51,8 +51,8 @@ class Settings:
             for edges in self.bins.values()
         ):
             raise UsageError("bins takes a list of edges for each column, as in {'age': [30, 50]}.")
-        self._check_choice("criterion", CRITERIA)
-        self._check_choice("on_unseen", ON_UNSEEN)
+        check_choice("--criterion", self.criterion, CRITERIA)
+        check_choice("--on-unseen", self.on_unseen, ON_UNSEEN)
         self._check_whole("max_depth", 0, MAX_DEPTH)
         self._check_whole("max_leaves", 1)
         self._check_whole("min_samples_leaf", 1)
@@ -74,10 +74,7 @@ class Settings:
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
         """Settings from keyword arguments, or from what `to_dict` gave."""
-        names = [option.name for option in fields(cls)]
-        for name in options:
-            if name not in names:
-                raise UsageError(f"There is no option {name!r}. {did_you_mean(name, names)}")
+        check_known("option", options, [option.name for option in fields(cls)])
         return cls(**{name: value for name, value in options.items() if value is not None})
 
     def to_dict(self) -> dict[str, Any]:
@@ -91,11 +88,6 @@ class Settings:
                 str(to_json(label)): weight for label, weight in self.class_weight.items()
             }
         return options
-
-    def _check_choice(self, name: str, choices: Sequence[str]) -> None:
-        if (value := getattr(self, name)) not in choices:
-            hint = did_you_mean(str(value), choices)
-            raise UsageError(f"{_flag(name)} cannot be {value!r}. {hint}")
 
     def _check_whole(self, name: str, least: int, most: float = math.inf) -> None:
         value = getattr(self, name)

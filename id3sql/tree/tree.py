@@ -1,52 +1,53 @@
 """A whole tree, and its answers for rows held in Python."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from id3sql.tree.decision import Decision
-from id3sql.tree.features import Feature
 from id3sql.tree.nodes import Condition, Key, Node, Prediction, Relation
-from id3sql.tree.settings import Settings
-from id3sql.tree.training import Training
-from id3sql.tree.values import Kind, Value
-from id3sql.tree.walker import Row, Walker, check_rows
+from id3sql.tree.predictor import Predictor, Row, check_rows
+from id3sql.tree.serialization import TreeFields, from_document, to_document
+from id3sql.tree.values import Value
 from id3sql.tree.words import merged, rule_words, value_words
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Place:
+class NodeView:
     """A node where it stands in its tree, with the answer for a row that stops there."""
 
     id: int
     """The `node_id` of scores: nodes are numbered depth first, from 0 at the root."""
     node: Node = field(repr=False)
-    parent: "Place | None" = field(repr=False)
+    parent: "NodeView | None" = field(repr=False)
     relation: Relation | None = field(repr=False)
     depth: int
     label: Value
     probabilities: tuple[float, ...]
     confidence: float
-    children: list["Place"] = field(default_factory=list, repr=False)
+    children: list["NodeView"] = field(default_factory=list, repr=False)
 
     @property
     def rows(self) -> int:
         return sum(self.node.counts)
 
     @property
+    def step(self) -> tuple[str, Relation] | None:
+        """The column and Relation that lead here from the parent; None at the root."""
+        if self.parent and self.relation and isinstance(self.parent.node, Key):
+            return self.parent.node.column, self.relation
+        return None
+
+    @property
     def path(self) -> list[tuple[str, Relation]]:
         """The column and Relation of each step from the root to here."""
-        steps = []
-        place = self
-        while place.parent and place.relation and isinstance(place.parent.node, Key):
-            steps.append((place.parent.node.column, place.relation))
-            place = place.parent
-        return steps[::-1]
+        return [*self.parent.path, step] if self.parent and (step := self.step) else []
 
     @property
     def conditions(self) -> dict[str, Condition]:
-        """The path, merged to one condition a column."""
+        """The path, merged to one condition per column."""
         return merged(self.path)
 
 
@@ -71,24 +72,14 @@ class Explanation:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Tree:
+class Tree(TreeFields):
     """A trained model. Class counts and probabilities follow the order of `classes`."""
 
-    target: str
-    classes: tuple[Value, ...]
-    root: Node
-    features: Mapping[str, Feature]
-    """The columns that the tree tests, in table order."""
-    target_kind: Kind = Kind.TEXT
-    decision: Decision = field(default_factory=Decision)
-    settings: Settings = field(default_factory=Settings, compare=False)
-    training: Training = field(default_factory=Training, compare=False)
-
     @cached_property
-    def places(self) -> tuple[Place, ...]:
+    def places(self) -> tuple[NodeView, ...]:
         """Every node, indexed by its id."""
-        places: list[Place] = []
-        pending: list[tuple[Node, Place | None, Relation | None]] = [(self.root, None, None)]
+        places: list[NodeView] = []
+        pending: list[tuple[Node, NodeView | None, Relation | None]] = [(self.root, None, None)]
         while pending:
             node, parent, relation = pending.pop()
             place = self._place(len(places), node, parent, relation)
@@ -126,26 +117,27 @@ class Tree:
     @property
     def importances(self) -> dict[str, float]:
         """Each tested column's share of the information that all splits gain, largest first."""
-        from id3sql.tree.importance import importances
-
-        return importances(self)
+        bits = [place.rows * entropy(place.node.counts) for place in self.places]
+        gained: defaultdict[str, float] = defaultdict(float)
+        for place in self.places:
+            if isinstance(place.node, Key):
+                left = sum(bits[child.id] for child in place.children)
+                gained[place.node.column] += max(0.0, bits[place.id] - left)
+        total = sum(gained.values()) or 1
+        return {name: gained[name] / total for name in sorted(gained, key=lambda c: -gained[c])}
 
     def to_dict(self) -> dict[str, Any]:
         """The export format, ready for `json.dumps`."""
-        from id3sql.tree.document import to_document
-
         return to_document(self)
 
     @staticmethod
     def from_dict(document: object) -> "Tree":
         """The tree that `to_dict` described. All of it is validated."""
-        from id3sql.tree.document import from_document
+        return Tree(**vars(from_document(document)))
 
-        return from_document(document)
-
-    def locate(self, row: Row) -> Place:
+    def locate(self, row: Row) -> NodeView:
         """The place at which a row stops."""
-        return self.places[self._walker.walk(row)]
+        return self.places[self._predictor.walk(row)]
 
     def predict(self, row: Row) -> Value:
         return self.locate(row).label
@@ -157,7 +149,7 @@ class Tree:
         """The label of each row, one at a time."""
         check_rows(rows)
         labels = [place.label for place in self.places]
-        return map(labels.__getitem__, map(self._walker.walk, rows))
+        return map(labels.__getitem__, map(self._predictor.walk, rows))
 
     def explain(self, row: Row) -> Explanation:
         place = self.locate(row)
@@ -189,12 +181,12 @@ class Tree:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
     @cached_property
-    def _walker(self) -> Walker:
-        return Walker(self.root, self.features, strict=self.settings.on_unseen == "error")
+    def _predictor(self) -> Predictor:
+        return Predictor(self.root, self.features, strict=self.settings.on_unseen == "error")
 
     def _place(
-        self, number: int, node: Node, parent: Place | None, relation: Relation | None
-    ) -> Place:
+        self, number: int, node: Node, parent: NodeView | None, relation: Relation | None
+    ) -> NodeView:
         probabilities = self.decision.probabilities(
             node.counts, parent.probabilities if parent else None
         )
@@ -202,7 +194,7 @@ class Tree:
             chosen = self.classes.index(node.label)
         else:
             chosen = self.decision.choose(node.counts)
-        return Place(
+        return NodeView(
             id=number,
             node=node,
             parent=parent,
@@ -212,3 +204,9 @@ class Tree:
             probabilities=probabilities,
             confidence=probabilities[chosen],
         )
+
+
+def entropy(counts: Sequence[int]) -> float:
+    """Bits per row."""
+    rows = sum(counts)
+    return sum(count * math.log2(rows / count) for count in counts if count) / rows

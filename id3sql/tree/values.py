@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 Value: TypeAlias = Any
 """A str, int, float, Decimal, date or datetime, as the column's Kind decides."""
 
-SECONDS_A_DAY = 86_400
+SECONDS_PER_DAY = 86_400
 
 MISSING_MARKS = frozenset({"", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null", "\\n"})
 """How people write "no value" in a column of numbers or dates, in lower case."""

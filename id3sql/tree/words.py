@@ -88,3 +88,11 @@ def _set_words(name: str, values: tuple[Value, ...], other: bool, most: int | No
         shown.append(f"and {len(values) - len(shown)} more")
     test = f"{name} = {shown[0]}" if len(values) == 1 else f"{name} in ({', '.join(shown)})"
     return f"{test} or any rare value" if other else test
+
+
+def shortened(text: str, most: int) -> str:
+    """At most so many letters. Long text loses its middle, as its end often tells it apart."""
+    if len(text) <= most:
+        return text
+    tail = most // 3
+    return f"{text[: most - tail - 1]}…{text[-tail:]}"

@@ -1,13 +1,14 @@
-"""Judging a tree on a table."""
+"""Judging a tree on a table, and watching the table move away from training."""
 
 from id3sql.arguments import checked
 from id3sql.errors import UsageError
-from id3sql.scoring.evaluation import basis_of, evaluate_rows
-from id3sql.scoring.metrics import Basis, Evaluation
+from id3sql.evaluation.drift import Drift, measure_drift
+from id3sql.evaluation.evaluate import basis_of, evaluate_rows
+from id3sql.evaluation.metrics import Basis, Evaluation
 from id3sql.table import Table
-from id3sql.table.origin import in_holdout
+from id3sql.table.holdout import in_holdout
+from id3sql.table.queries import unmatched_error
 from id3sql.table.reader import DEFAULT_CONNECTIONS
-from id3sql.table.stops import unmatched_error
 from id3sql.tree import Tree
 
 
@@ -35,3 +36,12 @@ def evaluate(
             raise error
         basis = Basis.HOLDOUT if held_out else basis_of(reader, table, tree)
         return evaluate_rows(reader, tree, basis)
+
+
+@checked
+def drift(
+    tree: Tree, table: Table, *, where: str | None = None, connections: int = DEFAULT_CONNECTIONS
+) -> Drift:
+    """How far each column that the tree uses, and its predictions, have moved. Needs no labels."""
+    with table.filter(where).open(connections) as reader:
+        return measure_drift(reader, tree)

@@ -1,21 +1,41 @@
 """The check before a promotion: which rows to compare two versions on, and the verdict."""
 
-from id3sql.engines.compose import FALSE, TRUE, Sql, case, sql, unless
+from typing import Any
+
 from id3sql.engines.database import Connectable
-from id3sql.errors import Id3sqlError
-from id3sql.report.comparison import shortfall_words
-from id3sql.scoring.comparison import Comparison, Showing, Verdict, gives_one_answer, has_two_labels
-from id3sql.scoring.evaluation import evaluate_rows
-from id3sql.scoring.metrics import Basis, Evaluation
+from id3sql.errors import DatabaseError, Id3sqlError
+from id3sql.evaluation.comparison import (
+    AdjustedEvaluation,
+    Comparison,
+    Optimism,
+    Verdict,
+    gives_one_answer,
+    has_two_labels,
+    shortfall_words,
+)
+from id3sql.evaluation.evaluate import evaluate_rows, stored_evaluations, training_evaluation
+from id3sql.evaluation.metrics import Basis, Evaluation
+from id3sql.sql.compose import FALSE, TRUE, Sql, case, sql, unless
+from id3sql.sql.hashing import held_out
+from id3sql.sql.schema import Column
 from id3sql.table import Table
-from id3sql.table.origin import is_training_source, may_hide_training_rows, trained_on
+from id3sql.table.holdout import (
+    is_training_source,
+    may_hide_training_rows,
+    splitting_key,
+    trained_on,
+)
 from id3sql.table.reader import DEFAULT_CONNECTIONS, Reader
+from id3sql.table.source import Source
 from id3sql.tree import Feature, Origin, Tree
 from id3sql.tree.words import value_words
-from id3sql.workflows.memorising import memory_of
+from id3sql.workflows.training import train
 
-_FEWEST_FAIR_ROWS_A_LABEL = 5
+_MIN_FAIR_ROWS_PER_LABEL = 5
 _GIVE_ROWS = "Name labelled rows to compare on with --table and --where."
+_ROWS_PER_LEAF_WITHOUT_OPTIMISM = 200
+_TESTED_SHARE = 0.3
+_COLUMNS_FOR_A_KEY = 8
 
 
 def training_table(db: Connectable, origin: Origin) -> Table:
@@ -109,10 +129,10 @@ class _Contest:
 
     def _comparison(self) -> Comparison | None:
         unseen = [unless(each) for each in map(self._learned_by, self._trees) if each != FALSE]
-        fair = self._compare(self._scope, *unseen, rows_a_label=_FEWEST_FAIR_ROWS_A_LABEL)
+        fair = self._compare(self._scope, *unseen, rows_a_label=_MIN_FAIR_ROWS_PER_LABEL)
         is_settled = fair is not None and (fair.is_precise or not unseen)
         if fair is None and self._scope != TRUE:
-            fair = self._compare(*unseen, rows_a_label=_FEWEST_FAIR_ROWS_A_LABEL)
+            fair = self._compare(*unseen, rows_a_label=_MIN_FAIR_ROWS_PER_LABEL)
         if fair is not None and (is_settled or fair.is_worse or fair.is_better):
             return fair
         # A handful of rows, or rows of another sort, could let a far worse tree through.
@@ -131,7 +151,7 @@ class _Contest:
         # Equal trees memorised alike, and a tree that flags nobody gets no benefit of the doubt.
         is_guess = gives_one_answer(evaluations[1]) and not gives_one_answer(evaluations[0])
         if is_guess or self._trees[0] == self._trees[1]:
-            live, candidate = map(Showing, evaluations)
+            live, candidate = map(AdjustedEvaluation, evaluations)
         else:
             live, candidate = map(self._showing, self._trees, evaluations, shares)
         words = f"rows of {self._reader.source.title}"
@@ -143,12 +163,18 @@ class _Contest:
             words += " that neither version was trained on"
         return Comparison.of(live, candidate, words, is_fair=shares == [0, 0])
 
-    def _showing(self, tree: Tree, evaluation: Evaluation, share: float | None) -> Showing:
+    def _showing(
+        self, tree: Tree, evaluation: Evaluation, share: float | None
+    ) -> AdjustedEvaluation:
         if share == 0:
-            return Showing(evaluation)
+            return AdjustedEvaluation(evaluation)
         learned = self._scope if share is None else self._learned_by(tree)
-        memory = memory_of(self._reader, self._table, tree, learned, self._limits)
-        return Showing(evaluation) if memory is None else memory.showing(evaluation, share)
+        optimism = estimate_optimism(self._reader, self._table, tree, learned, self._limits)
+        return (
+            AdjustedEvaluation(evaluation)
+            if optimism is None
+            else optimism.adjust(evaluation, share)
+        )
 
     def _verdict_alone(self, problem: str) -> Verdict:
         """A live version that no longer runs gives way to any candidate that beats a guess."""
@@ -192,3 +218,51 @@ class _Contest:
             return 0
         counts = self._reader.count_groups([case([(learned, 1)], 0)], self._labelled, *conditions)
         return counts[1,] / max(counts.total(), 1)
+
+
+def estimate_optimism(
+    reader: Reader, table: Table, tree: Tree, learned: Sql, limits: dict[str, int]
+) -> Optimism | None:
+    """From the tree's own holdout or cross-validation; None where optimism cannot matter.
+
+    With neither, a stand-in is grown with the same settings on most of the `learned` rows, and
+    tested on the rest.
+    """
+    is_coarse = tree.leaves * _ROWS_PER_LEAF_WITHOUT_OPTIMISM <= min(tree.root.counts)
+    if is_coarse or not tree.features:
+        return None
+    if fair := [each for each in stored_evaluations(tree) if not each.basis.is_optimistic]:
+        return Optimism(training_evaluation(tree), max(fair, key=lambda each: each.rows))
+    source = reader.source
+    try:
+        aside = held_out(source.dialect, _identity(source, tree), _TESTED_SHARE)
+        stand_in = _stand_in(table.filter(learned).filter(unless(aside)), tree, limits)
+        tested = evaluate_rows(reader, stand_in, Basis.HOLDOUT, learned, aside)
+    except DatabaseError:
+        raise
+    except Id3sqlError:  # too few rows to part in two
+        return None
+    return Optimism(training_evaluation(stand_in), tested)
+
+
+def _identity(source: Source, tree: Tree) -> list[Column]:
+    """The columns that part the rows. With no key, numbers and dates tell most rows apart."""
+    if source.key or tree.settings.holdout_by:
+        return splitting_key(source, tree.settings)
+    usable = [each for each in source.columns.values() if each.kind and each.name != tree.target]
+    usable.sort(key=lambda each: not (each.kind and each.kind.is_ordered))
+    return usable[:_COLUMNS_FOR_A_KEY]
+
+
+def _stand_in(table: Table, tree: Tree, limits: dict[str, int]) -> Tree:
+    """On the tree's own columns, because others may have come or gone since."""
+    settings = tree.settings
+    options: dict[str, Any] = {
+        **settings.to_dict(),
+        **limits,
+        "features": list(tree.features),
+        "categorical": [name for name in settings.categorical if name in tree.features],
+        "bins": {name: edges for name, edges in settings.bins.items() if name in tree.features},
+        **dict.fromkeys(("exclude", "holdout", "holdout_by", "cv")),
+    }
+    return train(table, tree.target, **options)

@@ -1,7 +1,5 @@
 """From a file to a table."""
 
-from __future__ import annotations
-
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,9 +8,9 @@ from id3sql.arguments import checked
 from id3sql.engines.database import Connectable, Database
 from id3sql.errors import UsageError
 from id3sql.files import FileOptions, TypedFile
+from id3sql.files.target import ImportTarget
 from id3sql.files.typed_file import name_of
 from id3sql.report.importing import Import
-from id3sql.table.importing import ImportTarget
 
 if TYPE_CHECKING:
     from id3sql.workflows.training import Progress
@@ -21,12 +19,12 @@ if TYPE_CHECKING:
 @checked
 def import_file(
     path: str | PathLike[str],
-    db: Connectable | None,
+    db: "Connectable | None",
     table: str | None = None,
     *,
     replace: bool = False,
     dry_run: bool = False,
-    progress: Progress | None = None,
+    progress: "Progress | None" = None,
     **options: Any,
 ) -> Import:
     """Load a CSV or TSV file, gzipped or not, into a new table with types and a key.

@@ -3,32 +3,33 @@
 Where a function reads a stored training table, it looks in `db`: by default the store's database.
 """
 
-from __future__ import annotations
-
 import builtins
+import json
 from dataclasses import dataclass, replace
 from itertools import groupby
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from id3sql.arguments import checked
+from id3sql.counting.planner import DEFAULT_SERVER_MEMORY
 from id3sql.engines.database import Connectable
-from id3sql.errors import Id3sqlError, RefusedError, UsageError
-from id3sql.scoring.comparison import Verdict
-from id3sql.scoring.difference import Difference
+from id3sql.errors import Id3sqlError, InvalidModelError, RefusedError, UsageError
+from id3sql.evaluation.comparison import Verdict
+from id3sql.evaluation.diff import Difference
+from id3sql.evaluation.evaluate import stored_evaluations
+from id3sql.report.formats import render
+from id3sql.scheduling.events import changing_schedules, syncing_events
 from id3sql.store import Model, Store, Version
 from id3sql.store import versions as stored
-from id3sql.store.locks import model_lock
-from id3sql.store.names import Reference
-from id3sql.store.retrying import atomically
+from id3sql.store.names import Reference, check_name
 from id3sql.store.schedules import versions_in_use
+from id3sql.store.versions import model_lock
 from id3sql.table import Table
-from id3sql.table.pairs import count_answer_pairs
-from id3sql.table.paths import DEFAULT_SERVER_MEMORY
+from id3sql.table.queries import count_answer_pairs
 from id3sql.table.reader import DEFAULT_CONNECTIONS
 from id3sql.tree import Tree
-from id3sql.workflows.following import changing_schedules, following
 from id3sql.workflows.gate import judge, training_table
-from id3sql.workflows.model_files import export_file, import_file
 from id3sql.workflows.training import Progress, train
 
 __all__ = [
@@ -43,6 +44,7 @@ __all__ = [
     "retrain",
     "rollback",
 ]
+_MAX_ROWS = 2**63 - 1
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,7 @@ def promote(
     reference: str,
     table: Table | None = None,
     *,
-    db: Connectable | None = None,
+    db: "Connectable | None" = None,
     force: bool = False,
     dry_run: bool = False,
     connections: int = DEFAULT_CONNECTIONS,
@@ -119,8 +121,8 @@ def promote(
             raise Id3sqlError(f"Another process has changed {wanted.model!r}. Run it again.")
         if dry_run:
             return promotion
-        with following(store, wanted.model, wanted.number):
-            atomically(session, lambda: stored.push_live(session, wanted.model, wanted.number))
+        with syncing_events(store, wanted.model, wanted.number):
+            session.atomically(lambda: stored.push_live(session, wanted.model, wanted.number))
     return replace(promotion, version=replace(wanted, is_live=True))
 
 
@@ -140,8 +142,8 @@ def rollback(store: Store, model: str) -> Promotion:
                 f"No stored version was live before {live}. To go to another one, promote it."
             )
         earlier, _ = store.load_version(f"{model}@{number}")
-        with following(store, model, earlier.number):
-            atomically(session, lambda: stored.return_to(session, model, earlier.number))
+        with syncing_events(store, model, earlier.number):
+            session.atomically(lambda: stored.return_to(session, model, earlier.number))
     return Promotion(replace(earlier, is_live=True), live)
 
 
@@ -151,7 +153,7 @@ def retrain(
     reference: str,
     table: Table | None = None,
     *,
-    db: Connectable | None = None,
+    db: "Connectable | None" = None,
     force: bool = False,
     progress: Progress | None = None,
     connections: int = DEFAULT_CONNECTIONS,
@@ -184,7 +186,7 @@ def diff(
     other: str | None = None,
     table: Table | None = None,
     *,
-    db: Connectable | None = None,
+    db: "Connectable | None" = None,
     connections: int = DEFAULT_CONNECTIONS,
 ) -> Difference:
     """Which rules differ between two versions, and how many rows change prediction.
@@ -239,7 +241,7 @@ def delete(store: Store, reference: str, *, all_versions: bool = False) -> built
                 stored.remove_version(session, version)
             return doomed
 
-        return atomically(session, remove)
+        return session.atomically(remove)
 
 
 def _pair_for(store: Store, reference: str) -> tuple[str, str]:
@@ -262,3 +264,39 @@ def _with_answers(
     with table.open(connections) as reader:
         answers = count_answer_pairs(reader, old, new)
     return replace(difference, table=table.source, answers=answers)
+
+
+@checked
+def export_file(store: Store, reference: str, path: str | PathLike[str]) -> Version:
+    """Write a version as JSON. The file holds no SQL, and does not name the training table."""
+    version, tree = store.load_version(reference)
+    Path(path).write_text(render(tree, "json") + "\n", encoding="utf-8")
+    return version
+
+
+@checked
+def import_file(store: Store, path: str | PathLike[str], name: str | None = None) -> Version:
+    """Validate an exported model, and save it as the next version of `name` or the file's stem."""
+    path = Path(path)
+    name = path.stem if name is None else name
+    check_name(name)
+    tree = _read(path)
+    return store.version(f"{name}@{store.save(name, tree)}")
+
+
+def _read(path: Path) -> Tree:
+    content = path.read_bytes()
+    try:
+        document = json.loads(content)
+    except (RecursionError, ValueError) as error:
+        raise Id3sqlError(f"{path} is not JSON: {error}. Use `models export`.") from None
+    tree = Tree.from_dict(document)
+    stored_evaluations(tree)
+    try:
+        # What cannot be written out and read again could never be loaded.
+        Tree.from_dict(json.loads(render(tree, "json").encode()))
+    except (AttributeError, RecursionError, TypeError, ValueError) as error:
+        raise InvalidModelError(error) from None
+    if tree.rows > _MAX_ROWS:
+        raise InvalidModelError("its counts are too large")
+    return tree

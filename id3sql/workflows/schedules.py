@@ -1,25 +1,31 @@
 """Scoring on a timetable, by an event in the database or by a worker."""
 
-from __future__ import annotations
-
 import builtins
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from id3sql.arguments import checked
+from id3sql.engines.backend import backend_of
 from id3sql.engines.database import Connectable, Database
 from id3sql.engines.session import Session
-from id3sql.errors import Id3sqlError, RefusedError, UsageError, did_you_mean
+from id3sql.errors import Id3sqlError, RefusedError, UsageError, check_choice
+from id3sql.scheduling.copies import copy_problem, home_database
+from id3sql.scheduling.event_builder import EVENT_FORMAT, event_name
+from id3sql.scheduling.events import (
+    changing_schedules,
+    check_can_install,
+    events_in,
+    install_event,
+    upgrade_events,
+)
+from id3sql.scheduling.health import check, runs
+from id3sql.scheduling.worker import run_due, work
 from id3sql.scoring.checks import CheckActions
-from id3sql.scoring.copies import copy_problem, home_database
-from id3sql.scoring.event_body import EVENT_FORMAT
-from id3sql.scoring.jobs import Job, place_of
-from id3sql.scoring.running import Scorer, scoring_in
+from id3sql.scoring.job import ScoringJob, place_of
+from id3sql.scoring.runner import RunManager, scoring_in
 from id3sql.store import Store
-from id3sql.store.locks import model_lock
 from id3sql.store.names import Reference, name_problem
 from id3sql.store.revisions import current_revision
-from id3sql.store.run_tables import store_time
 from id3sql.store.runs import ScoringRun
 from id3sql.store.schedules import (
     Runner,
@@ -31,18 +37,10 @@ from id3sql.store.schedules import (
     save_state,
     schedule_named,
 )
+from id3sql.store.tables import store_time
 from id3sql.store.timetable import Timetable
+from id3sql.store.versions import model_lock
 from id3sql.table import Table
-from id3sql.workflows.following import (
-    changing_schedules,
-    check_can_install,
-    event_name,
-    events_in,
-    install_event,
-    upgrade_events,
-)
-from id3sql.workflows.monitoring import check, runs
-from id3sql.workflows.worker import run_due, work
 
 __all__ = [
     "Added",
@@ -94,12 +92,17 @@ def add(
     checks = CheckActions().given(check)
     version = store.version(model)
     is_pinned = Reference.parse(model).version is not None
-    with scoring_in(table.database, store) as scorer, model_lock(scorer.ledger, version.model):
-        ledger, now = scorer.ledger, store_time(scorer.ledger)
+    with (
+        scoring_in(table.database, store) as manager,
+        model_lock(manager.store_session, version.model),
+    ):
+        store_session, now = manager.store_session, store_time(manager.store_session)
         timetable = Timetable.of(now, every=every, at=at, cron=cron, zone=time_zone)
-        chosen, reason = _choose_runner(scorer, timetable, runner)
-        table, place = scorer.keyed(table.filter(where), model), place_of(table.database, store)
-        job = replace(Job.of(scorer.session, store, table, into), schedule=name, checks=checks)
+        chosen, reason = _choose_runner(manager, timetable, runner)
+        table, place = manager.keyed(table.filter(where), model), place_of(table.database, store)
+        job = replace(
+            ScoringJob.of(manager.session, store, table, into), schedule=name, checks=checks
+        )
         schedule = Schedule(
             name=name,
             model=version.model,
@@ -114,20 +117,20 @@ def add(
             timetable=timetable,
             due_at=now,
             checks=dict(check or {}),
-            home=home_database(scorer.session, place),
+            home=home_database(manager.session, place),
             event_format=EVENT_FORMAT if chosen is Runner.EVENT else None,
         )
-        _check_is_new(ledger, schedule)
-        check_can_change_schedules(ledger, deleting=True)
+        _check_is_new(store_session, schedule)
+        check_can_change_schedules(store_session, deleting=True)
         if chosen is Runner.EVENT:
-            check_can_install(ledger, schedule)
-        with scorer.turn(job):
-            trial = scorer.run(job, schedule.reference)
-        with changing_schedules(ledger):
-            _check_is_new(ledger, schedule)
+            check_can_install(store, store_session, schedule)
+        with manager.turn(job):
+            trial = manager.run(job, schedule.reference)
+        with changing_schedules(store_session):
+            _check_is_new(store_session, schedule)
             # An event does nothing until its row is there, so the row comes last.
-            schedule = _started(store, ledger, schedule)
-            insert_schedule(ledger, schedule)
+            schedule = _started(store, store_session, schedule)
+            insert_schedule(store_session, schedule)
     return Added(schedule, trial, reason)
 
 
@@ -137,25 +140,25 @@ def list(store: Store) -> builtins.list[Schedule]:
     with store.database.session() as session:
         if current_revision(session) is None:
             return []
-    with store.monitoring_session() as ledger:
-        return find_schedules(ledger)
+    with store.monitoring_session() as store_session:
+        return find_schedules(store_session)
 
 
 @checked
 def pause(store: Store, name: str) -> Schedule:
     """Start no more runs. One that is under way goes on to its end."""
-    with store.session() as ledger, changing_schedules(ledger):
-        schedule = replace(schedule_named(ledger, name), paused=True)
-        check_can_change_schedules(ledger)
+    with store.session() as store_session, changing_schedules(store_session):
+        schedule = replace(schedule_named(store_session, name), paused=True)
+        check_can_change_schedules(store_session)
         if schedule.runner is Runner.EVENT:
-            events_in(ledger).disable(ledger, event_name(schedule))
-        save_state(ledger, schedule)
+            events_in(store_session).disable(event_name(schedule))
+        save_state(store_session, schedule)
     return schedule
 
 
 @checked
 def resume(
-    store: Store, name: str, *, db: Connectable | None = None, accept: bool = False
+    store: Store, name: str, *, db: "Connectable | None" = None, accept: bool = False
 ) -> ScoringRun:
     """Run a schedule now, and if that succeeds, set it going, with its event made afresh.
 
@@ -163,46 +166,48 @@ def resume(
     source's database, if that is not the store's.
     """
     database = store.database if db is None else Database.of(db)
-    with scoring_in(database, store) as scorer:
-        ledger = scorer.ledger
-        schedule = schedule_named(ledger, name)
+    with scoring_in(database, store) as manager:
+        store_session = manager.store_session
+        schedule = schedule_named(store_session, name)
         if place_of(database, store) != schedule.database:
             place = schedule.database or store.database.address
             raise UsageError(f"The schedule {name!r} scores in {place}. Give that as --db.")
-        if problem := copy_problem(scorer.session, store, schedule):
+        if problem := copy_problem(manager.session, store, schedule):
             raise RefusedError(problem)
         if schedule.runner is Runner.EVENT:
-            check_can_install(ledger, schedule)
-        job = Job.scheduled(scorer.session, schedule)
-        with scorer.turn(job):
-            run = scorer.run(job, schedule.reference, force=accept)
-        with changing_schedules(ledger):
-            save_state(ledger, _started(store, ledger, schedule_named(ledger, name)))
+            check_can_install(store, store_session, schedule)
+        job = ScoringJob.scheduled(database, manager.session, schedule)
+        with manager.turn(job):
+            run = manager.run(job, schedule.reference, force=accept)
+        with changing_schedules(store_session):
+            save_state(
+                store_session, _started(store, store_session, schedule_named(store_session, name))
+            )
     return run
 
 
 @checked
 def remove(store: Store, name: str) -> Schedule:
     """Its scores table and its runs stay."""
-    with store.session() as ledger, changing_schedules(ledger):
-        schedule = schedule_named(ledger, name)
-        check_can_change_schedules(ledger, deleting=True)
-        if schedule.runner is Runner.EVENT and (events := ledger.dialect.events()):
-            events.drop(ledger, event_name(schedule))
-        delete_schedule(ledger, schedule)
+    with store.session() as store_session, changing_schedules(store_session):
+        schedule = schedule_named(store_session, name)
+        check_can_change_schedules(store_session, deleting=True)
+        if schedule.runner is Runner.EVENT and backend_of(store_session).events:
+            events_in(store_session).drop(event_name(schedule))
+        delete_schedule(store_session, schedule)
     return schedule
 
 
-def _started(store: Store, ledger: Session, schedule: Schedule) -> Schedule:
-    due_at = schedule.timetable.next_after(store_time(ledger))
+def _started(store: Store, store_session: Session, schedule: Schedule) -> Schedule:
+    due_at = schedule.timetable.next_after(store_time(store_session))
     schedule = replace(schedule, paused=False, due_at=due_at)
     if schedule.runner is Runner.EVENT:
-        install_event(store, ledger, schedule, take_over=True)
+        install_event(store, store_session, schedule, take_over=True)
     return schedule
 
 
-def _check_is_new(ledger: Session, schedule: Schedule) -> None:
-    for other in find_schedules(ledger):
+def _check_is_new(store_session: Session, schedule: Schedule) -> None:
+    for other in find_schedules(store_session):
         if other.destination == schedule.destination:
             raise Id3sqlError(
                 f"The schedule {other.name!r} already fills {other.into!r}."
@@ -212,20 +217,21 @@ def _check_is_new(ledger: Session, schedule: Schedule) -> None:
             raise Id3sqlError(f"There is a schedule {other.name!r} already. Give another --name.")
 
 
-def _choose_runner(scorer: Scorer, timetable: Timetable, wanted: str | None) -> tuple[Runner, str]:
-    choices = [each.value for each in Runner]
-    if wanted is not None and wanted not in choices:
-        raise UsageError(f"--runner cannot be {wanted!r}. {did_you_mean(wanted, choices)}")
+def _choose_runner(
+    manager: RunManager, timetable: Timetable, wanted: str | None
+) -> tuple[Runner, str]:
+    if wanted is not None:
+        check_choice("--runner", wanted, [each.value for each in Runner])
     if wanted == Runner.WORKER:
         return Runner.WORKER, "you asked for it"
-    if (events := scorer.session.dialect.events()) is None:
+    if backend_of(manager.session).events is None:
         obstacle: str | None = "this database has no events"
     elif timetable.cron is not None:
         obstacle = "an event cannot follow a cron expression"
-    elif scorer.ledger is not scorer.session:
+    elif manager.store_session is not manager.session:
         obstacle = "an event cannot reach a --store in another database or account"
     else:
-        obstacle = events.obstacle(scorer.session)
+        obstacle = events_in(manager.session).obstacle()
     if obstacle is None:
         return Runner.EVENT, "the server's event scheduler is on, and this account may use it"
     if wanted == Runner.EVENT:

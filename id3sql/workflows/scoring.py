@@ -5,20 +5,15 @@ from dataclasses import replace
 
 from id3sql.arguments import checked
 from id3sql.errors import Id3sqlError
+from id3sql.scheduling.copies import copy_problem
+from id3sql.scheduling.events import changing_schedules, check_can_install, has_event, install_event
 from id3sql.scoring.checks import CheckActions
-from id3sql.scoring.copies import copy_problem
-from id3sql.scoring.jobs import Job
-from id3sql.scoring.running import Scorer, scoring_in
+from id3sql.scoring.job import ScoringJob
+from id3sql.scoring.runner import RunManager, scoring_in
 from id3sql.store import Store
 from id3sql.store.runs import ScoringRun
 from id3sql.store.schedules import Schedule, schedule_into
 from id3sql.table import Table
-from id3sql.workflows.following import (
-    changing_schedules,
-    check_can_install,
-    has_event,
-    install_event,
-)
 
 
 @checked
@@ -41,34 +36,34 @@ def score(
     """
     CheckActions().given(check)
     store.version(model)
-    with scoring_in(table.database, store) as scorer:
-        job = Job.of(scorer.session, store, scorer.keyed(table.filter(where), model), into)
-        schedule = schedule_into(scorer.ledger, job.destination)
+    with scoring_in(table.database, store) as manager:
+        job = ScoringJob.of(manager.session, store, manager.keyed(table.filter(where), model), into)
+        schedule = schedule_into(manager.store_session, job.destination)
         usual = job.checks.given(schedule.checks if schedule else None)
         job = replace(job, checks=usual.given(check))
-        if force and (follower := _event_schedule(scorer, job)):
-            check_can_install(scorer.ledger, follower)
-        with scorer.turn(job):
-            run = scorer.run(job, model, force=force)
+        if force and (follower := _event_schedule(manager, job)):
+            check_can_install(store, manager.store_session, follower)
+        with manager.turn(job):
+            run = manager.run(job, model, force=force)
         if force:
-            _pass_baseline_on(scorer, job)
+            _pass_baseline_on(manager, job)
         return run
 
 
-def _event_schedule(scorer: Scorer, job: Job) -> Schedule | None:
+def _event_schedule(manager: RunManager, job: ScoringJob) -> Schedule | None:
     """The schedule whose event fills the job's table."""
-    schedule = schedule_into(scorer.ledger, job.destination)
+    schedule = schedule_into(manager.store_session, job.destination)
     if schedule is None or not has_event(schedule):
         return None
-    return None if copy_problem(scorer.ledger, scorer.store, schedule) else schedule
+    return None if copy_problem(manager.store_session, manager.store, schedule) else schedule
 
 
-def _pass_baseline_on(scorer: Scorer, job: Job) -> None:
-    with changing_schedules(scorer.ledger):
-        if (schedule := _event_schedule(scorer, job)) is None:
+def _pass_baseline_on(manager: RunManager, job: ScoringJob) -> None:
+    with changing_schedules(manager.store_session):
+        if (schedule := _event_schedule(manager, job)) is None:
             return
         try:
-            install_event(scorer.store, scorer.ledger, schedule)
+            install_event(manager.store, manager.store_session, schedule)
         except Id3sqlError as error:
             raise Id3sqlError(
                 f"The scores are published, but the event of {schedule.name!r} keeps its old"

@@ -7,22 +7,22 @@ from dataclasses import replace
 from typing import Any
 
 from id3sql.arguments import checked
-from id3sql.engines.compose import Sql, sql, unless
+from id3sql.counting.counter import RootCounts, SqlCountSource
+from id3sql.counting.planner import DEFAULT_SERVER_MEMORY, CountingPlan, Planner
+from id3sql.counting.profile import Profile
+from id3sql.counting.selection import select_columns
+from id3sql.counting.warnings import column_notes, idle_columns
 from id3sql.errors import Id3sqlError, UsageError
-from id3sql.learn import grow
-from id3sql.learn.splits import DEFAULT_MAX_DEPTH
-from id3sql.report.plan import TrainingPlan
-from id3sql.scoring.evaluation import evaluate_rows
-from id3sql.scoring.metrics import Basis, Evaluation
+from id3sql.evaluation.evaluate import evaluate_rows
+from id3sql.evaluation.metrics import Basis, Evaluation
+from id3sql.learn.grower import grow
+from id3sql.learn.splitter import DEFAULT_MAX_DEPTH
+from id3sql.report.summary import TrainingPlan
+from id3sql.sql.compose import Sql, sql, unless
 from id3sql.sql.hashing import fold
 from id3sql.table import Table
-from id3sql.table.counter import Start, TableCounter
-from id3sql.table.notes import column_notes, idle_columns
-from id3sql.table.origin import in_holdout, splitting_key
-from id3sql.table.paths import DEFAULT_SERVER_MEMORY, Path, PathFinder
+from id3sql.table.holdout import in_holdout, splitting_key
 from id3sql.table.reader import DEFAULT_CONNECTIONS, Reader
-from id3sql.table.selection import select_columns
-from id3sql.table.survey import Survey
 from id3sql.tree import Origin, Settings, Tree
 from id3sql.tree.words import feature_words
 
@@ -51,16 +51,18 @@ def train(
     started = time.perf_counter()
     report("Finding categories and bins", None)
     with table.open(connections) as reader:
-        job = _Job(reader, target, settings, server_memory)
-        with job.surveyed() as survey:
-            tree, fold_trees = job.grow(survey, report)
+        trainer = _Trainer(reader, target, settings, server_memory)
+        with trainer.profiled() as profile:
+            tree, fold_trees = trainer.grow(profile, report)
         evaluations = []
-        if job.holdout is not None:
-            evaluations.append(evaluate_rows(reader, tree, Basis.HOLDOUT, job.holdout))
-        if job.fold is not None:
-            folds = job.fold, fold_trees
+        if trainer.holdout is not None:
+            evaluations.append(evaluate_rows(reader, tree, Basis.HOLDOUT, trainer.holdout))
+        if trainer.fold is not None:
+            folds = trainer.fold, fold_trees
             basis = Basis.CROSS_VALIDATION
-            evaluations.append(evaluate_rows(reader, tree, basis, *job.not_held_out, folds=folds))
+            evaluations.append(
+                evaluate_rows(reader, tree, basis, *trainer.not_held_out, folds=folds)
+            )
         training = replace(
             tree.training,
             origin=_origin(reader, table),
@@ -84,26 +86,26 @@ def plan_training(
     """A dry run: find the columns and the counting path, but code and count nothing more."""
     settings = Settings.of(options)
     with table.filter(where).open(connections) as reader:
-        job = _Job(reader, target, settings, server_memory)
-        with job.surveyed() as survey, job.holding(survey, fill=False) as path:
+        trainer = _Trainer(reader, target, settings, server_memory)
+        with trainer.profiled() as profile, trainer.planned(profile, fill=False) as plan:
             grants = [f"SELECT on {reader.source.title}"]
-            if grant := reader.source.dialect.work_table_grant:
+            if grant := reader.aggregator.work_table_grant:
                 grants.append(f"{grant}, for the fast counting path")
             return TrainingPlan(
-                rows=survey.rows,
+                rows=profile.rows,
                 target=target,
-                class_count=survey.target.width - 2,
-                columns={each.name: feature_words(each) for each in survey.features},
-                left_out=job.selection.left_out,
-                counting_path=path.name,
-                reason=path.reason,
+                class_count=profile.target.width - 2,
+                columns={each.name: feature_words(each) for each in profile.features},
+                left_out=trainer.selection.left_out,
+                counting_path=plan.name,
+                reason=plan.reason,
                 connections=len(reader.partitions),
-                server_memory=path.server_memory,
+                server_memory=plan.server_memory,
                 grants=tuple(grants),
             )
 
 
-class _Job:
+class _Trainer:
     def __init__(self, reader: Reader, target: str, settings: Settings, megabytes: int) -> None:
         if megabytes < 0:
             raise UsageError("--server-memory cannot be negative. Give it in MB, such as 512.")
@@ -119,40 +121,42 @@ class _Job:
             self.fold = fold(source.dialect, splitting_key(source, settings), settings.cv)
 
     @contextmanager
-    def surveyed(self) -> Iterator[Survey]:
+    def profiled(self) -> Iterator[Profile]:
         """Inside, the reader reads only the training rows."""
         if self.holdout is not None:
             self._check_both_sides(self.holdout)
         with self._reader.narrowed(*self.not_held_out):
-            yield Survey(self._reader, self.selection, classic=self._settings.classic)
+            yield Profile(self._reader, self.selection, classic=self._settings.classic)
 
     @contextmanager
-    def holding(self, survey: Survey, *, fill: bool = True) -> Iterator[Path]:
+    def planned(self, profile: Profile, *, fill: bool = True) -> Iterator[CountingPlan]:
         with ExitStack() as resources:
-            yield PathFinder(self._reader, survey, self.fold, self._budget).take(
-                resources, fill=fill
-            )
+            yield Planner(self._reader, profile, self.fold, self._budget).take(resources, fill=fill)
 
-    def grow(self, survey: Survey, report: Progress) -> tuple[Tree, list[Tree]]:
+    def grow(self, profile: Profile, report: Progress) -> tuple[Tree, list[Tree]]:
         """The tree, and one without each fold. The rows are coded once for them all."""
         while True:
             report("Coding rows", None)
-            with self.holding(survey) as path:
-                counter = TableCounter(self._reader, survey, path, is_reused=self.fold is not None)
+            with self.planned(profile) as plan:
+                counter = SqlCountSource(
+                    self._reader, profile, plan, is_reused=self.fold is not None
+                )
                 start = counter.start()
                 overflowing = [each.name for each in start.layout.features if each.is_pooled]
                 if start.rows_of_new_classes:
                     overflowing.append(start.target.name)
-                if survey.correct(overflowing):  # the sample missed a rare value
+                if profile.correct(overflowing):  # the sample missed a rare value
                     continue
                 tree = self._grow_one(counter, start, report, "Growing the tree")
                 fold_trees = [
                     self._grow_one(counter, counter.start(at), report, f"Growing fold {at + 1}")
                     for at in range(self._settings.cv or 0)
                 ]
-            return self._described(tree, survey, start, path), fold_trees
+            return self._described(tree, profile, start, plan), fold_trees
 
-    def _grow_one(self, counter: TableCounter, start: Start, report: Progress, doing: str) -> Tree:
+    def _grow_one(
+        self, counter: SqlCountSource, start: RootCounts, report: Progress, doing: str
+    ) -> Tree:
         rows, levels = sum(start.target.counts), 0
 
         def on_level(open_rows: int) -> None:
@@ -164,14 +168,16 @@ class _Job:
         counter.on_level = on_level
         return grow(counter, start.layout, start.counts, start.target, self._settings)
 
-    def _described(self, tree: Tree, survey: Survey, start: Start, path: Path) -> Tree:
+    def _described(
+        self, tree: Tree, profile: Profile, start: RootCounts, plan: CountingPlan
+    ) -> Tree:
         features = start.layout.features
         training = replace(
             tree.training,
-            rows_without_target=survey.rows_without_target,
+            rows_without_target=profile.rows_without_target,
             left_out=self.selection.left_out | idle_columns(features),
             notes=tuple(column_notes(self._reader, (start.target, *features))),
-            counting_path=path.name,
+            counting_path=plan.name,
         )
         return replace(tree, training=training)
 

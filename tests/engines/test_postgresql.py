@@ -15,9 +15,9 @@ import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import create_async_engine
 
 import id3sql
+from id3sql.counting.profile import Profile
+from id3sql.counting.selection import select_columns
 from id3sql.engines.database import Database
-from id3sql.table.selection import select_columns
-from id3sql.table.survey import Survey
 from tests.awkward import TEXTS, shape, sql_scores, stored_counts, walked_counts
 from tests.servers.database import SQLiteDatabase, changed_url, connect, run_sql
 from tests.slow import wait_until
@@ -171,7 +171,7 @@ def test_a_database_that_is_not_utf8(db, elsewhere, encoding):
         # All values tie, and the two encodings sort € and é differently.
         many = "SELECT x || n AS x, y FROM t, generate_series(1, 600) AS n WHERE y < 2"
         with id3sql.Table(url, many).open() as reader:
-            survey = Survey(
+            survey = Profile(
                 reader, select_columns(reader.source, "y", id3sql.Settings()), classic=False
             )
         assert sum(value[0] == "é" for value in survey.features[0].values) == 600
@@ -262,12 +262,11 @@ def test_a_standby_trains_and_says_where_to_write(db, private_server):
 
 def test_a_lock_keeps_others_out_until_its_holder_ends(db):
     database = Database(db.url)
-    lock = database.dialect.lock
-    with database.session() as other, database.session() as holder, lock(holder, "a", 0) as held:
-        with lock(other, "a", 0.1) as same, lock(other, "b", 0) as another:
+    with database.session() as other, database.session() as holder, holder.lock("a", 0) as held:
+        with other.lock("a", 0.1) as same, other.lock("b", 0) as another:
             assert (held, same, another) == (True, False, True)
-        db.execute(f"SELECT pg_terminate_backend({holder.server_id.split()[0]})")
-        with lock(other, "a", 30) as after_death:
+        db.execute(f"SELECT pg_terminate_backend({holder.backend.split()[0]})")
+        with other.lock("a", 30) as after_death:
             assert after_death
 
 

@@ -131,15 +131,13 @@ def test_a_postgresql_query_is_known_by_more_than_its_process_number(db):
     with id3sql.Table(db.url, "t").database.session() as session, db.engine.connect() as other:
         own = str(session.value(sa.text("SELECT pg_backend_pid()")))
         theirs = other.exec_driver_sql("SELECT pg_backend_pid()").scalar()
-        session.server_id = type(session.server_id)(
-            str(session.server_id).replace(own, str(theirs), 1)
-        )
+        session.backend = type(session.backend)(str(session.backend).replace(own, str(theirs), 1))
         with ThreadPoolExecutor(1) as thread:
             sleeping = thread.submit(other.exec_driver_sql, "SELECT pg_sleep(1)")
             eventually(
                 lambda: db.rows("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'")
             )
-            session.dialect.interrupt(session)
+            session.interrupt()
             assert sleeping.result().all() == [("",)]
 
 

@@ -117,7 +117,7 @@ def test_a_lock_has_one_holder_at_a_time_and_leaves_no_file(db):
     def hold():
         with database.session() as session:
             for _ in range(25):
-                with database.dialect.lock(session, "name", wait=60) as held:
+                with session.lock("name", wait=60) as held:
                     holders.append(held)
                     time.sleep(0.001)
                     most.append(list(holders))

@@ -14,10 +14,10 @@ import sqlalchemy as sa
 
 import id3sql
 from id3sql import aio
-from id3sql.engines.compose import Sql
 from id3sql.engines.database import Database
-from id3sql.engines.mysql_tls import take_tls_options
-from id3sql.scoring.jobs import shares_transactions
+from id3sql.engines.mysql.tls import take_tls_options
+from id3sql.scoring.job import shares_transactions
+from id3sql.sql.compose import Sql
 from tests.servers.base import HOST, Unavailable, free_port
 from tests.servers.certificates import Certificate
 from tests.servers.local import LOCAL_SERVERS

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from id3sql.learn import choose_edges
+from id3sql.learn.binning import choose_edges
 from id3sql.tree import Kind
 from id3sql.tree.values import coerce
 

@@ -8,7 +8,7 @@ from decimal import Decimal
 import pytest
 
 from id3sql.errors import Id3sqlError, UnseenValueError
-from id3sql.report.html import tree_html
+from id3sql.report.page.html import tree_html
 from id3sql.tree import Feature, Kind, Prediction, Settings
 from id3sql.tree.values import coerce
 from id3sql.tree.words import value_words

@@ -2,9 +2,9 @@ import subprocess
 import sys
 from dataclasses import replace
 
-from id3sql.report.evidence import training_evaluation
-from id3sql.report.html import tree_html
-from id3sql.scoring.metrics import Basis
+from id3sql.evaluation.evaluate import training_evaluation
+from id3sql.evaluation.metrics import Basis
+from id3sql.report.page.html import tree_html
 from id3sql.tree import Feature, Kind, Prediction, Training
 from tests.report.trees import MARKUP, ages, awkward, key, one_of, random_tree, tennis, tree_of
 

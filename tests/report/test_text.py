@@ -3,15 +3,15 @@ from dataclasses import replace
 
 import pytest
 
+from id3sql.evaluation.evaluate import training_accuracy, training_evaluation
+from id3sql.evaluation.metrics import Basis
 from id3sql.report.columns import aligned
 from id3sql.report.evaluation import evaluation_text
-from id3sql.report.evidence import training_accuracy, training_evaluation
 from id3sql.report.labels import percent
 from id3sql.report.summary import summary_document, summary_text
 from id3sql.report.text import explanation_text, gains_text, rules_text, tree_text
-from id3sql.scoring.metrics import Basis
 from id3sql.tree import Prediction, Settings, Training
-from id3sql.tree.importance import entropy, importances
+from id3sql.tree.tree import entropy
 from tests.report.trees import ages, awkward, random_tree, tennis, tree_of
 
 
@@ -37,7 +37,7 @@ def test_a_tree_of_one_leaf():
     tree = tree_of(Prediction("no", (2, 2)))
     assert tree_text(tree) == "play → no  [4 rows: no 50%, yes 50%]"
     assert rules_text(tree).startswith("IF all rows THEN play = no")
-    assert importances(tree) == {}
+    assert tree.importances == {}
     assert "4 rows, 1 leaf, depth 0" in summary_text(tree)
 
 
@@ -79,7 +79,7 @@ def test_an_explanation_names_the_column_with_no_branch():
 
 def test_importances_share_out_the_information_gained():
     assert entropy((15, 5)) == pytest.approx(0.811, abs=5e-4)
-    shares = importances(tennis())
+    shares = tennis().importances
     assert list(shares)[-1] == "outlook"
     assert shares["outlook"] == pytest.approx(0.247 / 0.940, abs=1e-3)
     assert sum(shares.values()) == pytest.approx(1)

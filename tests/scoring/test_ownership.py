@@ -7,8 +7,8 @@ import pytest
 
 import id3sql
 from id3sql import schedules
-from id3sql.scoring.jobs import Job
-from id3sql.scoring.running import scoring_in
+from id3sql.scoring.job import ScoringJob
+from id3sql.scoring.runner import scoring_in
 from tests.servers.database import fresh_database
 from tests.shop import COLUMNS, Shop, customers, eventually
 
@@ -81,10 +81,10 @@ def test_one_table_has_one_lock_and_one_owner_from_any_default_database(shop, ot
     with pytest.raises(id3sql.RefusedError, match="The schedule 'scores' fills"):
         id3sql.score(shop.store, "churn", visitor, into=f"{home.database}.scores", where="id < 400")
     with scoring_in(visitor.database, shop.store) as scorer:
-        job = Job.of(scorer.session, shop.store, visitor, f"{home.database}.scores")
-        with shop.holding_the_lock(), scorer.lock(job, 0) as held:
+        job = ScoringJob.of(scorer.session, shop.store, visitor, f"{home.database}.scores")
+        with shop.holding_the_lock(), scorer.try_turn(job) as held:
             assert not held
-        with scorer.lock(job, 0) as held:
+        with scorer.try_turn(job) as held:
             assert held
 
 
@@ -94,7 +94,8 @@ def test_an_event_takes_the_lock_of_the_scores_schema(shop):
     shop.schedule(into=f"{home}.scores", runner="event")
     body = "SELECT event_definition FROM information_schema.events WHERE event_schema = DATABASE()"
     assert (
-        shop.table.database.dialect.lock_name((home,), "scores scores") in shop.db.rows(body)[0][0]
+        shop.table.database.connector.dialect.lock_name((home,), "scores scores")
+        in shop.db.rows(body)[0][0]
     )
     eventually(lambda: any((run.runner, run.outcome) == ("event", "ok") for run in shop.runs()))
 

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from tests.servers.database import Database, SQLiteDatabase, changed_url, unique_name
 
 # Trino takes 1,000,000 characters a statement, and quoting can double the text.
-CHARACTERS_AN_INSERT = 450_000
+CHARACTERS_PER_INSERT = 450_000
 
 
 class TrinoDatabase(Database):
@@ -42,7 +42,7 @@ class TrinoDatabase(Database):
             " FROM UNNEST(CAST(json_parse(?) AS ARRAY(ARRAY(VARCHAR)))) AS given (cells)"
         )
         rows = [json.dumps([_as_text(value) for value in record.values()]) for record in records]
-        batch_size = max(1, CHARACTERS_AN_INSERT // max(map(len, rows)))
+        batch_size = max(1, CHARACTERS_PER_INSERT // max(map(len, rows)))
         for start in range(0, len(rows), batch_size):
             batch = ",".join(rows[start : start + batch_size])
             connection.exec_driver_sql(insert, (f"[{batch}]",)).all()

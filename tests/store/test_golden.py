@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 from id3sql import Store
-from id3sql.report.evidence import stored_evaluations
+from id3sql.evaluation.evaluate import stored_evaluations
 from id3sql.store.revisions import head
 from id3sql.tree import Origin
-from id3sql.tree.document import to_document
+from id3sql.tree.serialization import to_document
 from id3sql.workflows import models
 
 GOLDEN = Path(__file__).parent / "golden"

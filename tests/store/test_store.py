@@ -12,9 +12,10 @@ from hypothesis import strategies as st
 
 import id3sql
 from id3sql import Id3sqlError, Store, UsageError
+from id3sql.engines.backend import catalog_of
 from id3sql.store import tree_rows
 from id3sql.tree import Feature, Kind, Origin, Prediction, Training
-from id3sql.tree.document import to_document
+from id3sql.tree.serialization import to_document
 from id3sql.tree.words import rule_words
 from id3sql.workflows import models
 from tests.awkward import examples
@@ -24,7 +25,7 @@ from tests.report.trees import AWKWARD, ages, key, one_of, tennis, tree_of
 
 def table_names(db):
     with Store(db.url).database.session() as session:
-        return session.dialect.table_names(session)
+        return catalog_of(session).table_names()
 
 
 def one_leaf_a_value(values):

@@ -14,8 +14,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from id3sql import Id3sqlError
-from id3sql.tree import Condition, Decision, Kind
-from id3sql.tree.document import from_document, to_document
+from id3sql.tree import Condition, Decision, Kind, Tree
+from id3sql.tree.serialization import to_document
 from id3sql.tree.values import coerce, float32_bound, round_to_float32, to_json
 from id3sql.tree.words import merged, rule_words
 from tests.awkward import examples
@@ -44,7 +44,7 @@ DOCUMENT = {
         ],
     },
 }
-TREE = from_document(DOCUMENT)
+TREE = Tree.from_dict(DOCUMENT)
 
 
 def test_a_row_is_answered_with_its_rule():
@@ -136,8 +136,8 @@ def test_a_float32_bound_splits_as_python_does(edge, step):
 def test_a_document_gives_the_tree_back(example, classic):
     tree = train_in_memory(example.columns, example.target, classic=classic)
     text = json.dumps(to_document(tree), allow_nan=False)
-    assert from_document(json.loads(text)) == tree
-    assert json.dumps(to_document(from_document(json.loads(text)))) == text
+    assert Tree.from_dict(json.loads(text)) == tree
+    assert json.dumps(to_document(Tree.from_dict(json.loads(text)))) == text
 
 
 @pytest.mark.parametrize(
@@ -167,4 +167,4 @@ def test_a_broken_document_is_refused(path, value, message):
         part = part[step]
     part[path[-1]] = value
     with pytest.raises(Id3sqlError, match=message):
-        from_document(document)
+        Tree.from_dict(document)

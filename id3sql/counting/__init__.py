@@ -1,0 +1,1 @@
+"""The database side of training: it profiles the columns, codes the rows and counts them."""

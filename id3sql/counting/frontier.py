@@ -1,0 +1,96 @@
+"""The tree so far, as SQL that takes a row to its node.
+
+No row's node is ever stored. Working it out again from the root costs about as much as looking a
+stored one up would, saves writing every row at every level, and needs only SELECT.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from id3sql.learn.counts import FINISHED, ROOT, Split
+from id3sql.sql.case import route
+from id3sql.sql.compose import Sql
+from id3sql.sql.dialect import Dialect
+from id3sql.sql.forks import Fork, Subtree
+from id3sql.sql.schema import Column
+from id3sql.tree import NULL_CODE, Condition, Feature
+
+Test: TypeAlias = tuple[Feature, Sequence[Condition]]
+"""What a split tests, and the condition of each of its branches."""
+
+
+def conditions_of(feature: Feature, split: Split) -> list[Condition]:
+    """The outer ranges are left open: no row is beyond them, and one comparison is quicker."""
+    sets = [branch.codes for branch in split.branches]
+    if feature.is_categorical:
+        return [feature.condition(codes) for codes in sets]
+    lowest = min(code for codes in sets for code in codes[:2] if code != NULL_CODE)
+    highest = max(codes[-1] for codes in sets)
+    conditions = []
+    for codes in sets:
+        ends = {*codes[:2], codes[-1]}
+        beyond = [far for near, far in ((lowest, 1), (highest, feature.last_code)) if near in ends]
+        conditions.append(feature.condition([*ends, *beyond]))
+    return conditions
+
+
+@dataclass(eq=False, slots=True)
+class _GrownNode:
+    parent: "_GrownNode | None" = None
+    test: Test | None = None
+    children: Sequence["_GrownNode"] = ()
+
+
+class Frontier:
+    def __init__(
+        self, dialect: Dialect, columns: Mapping[str, Column], test_of: Callable[[Split], Test]
+    ) -> None:
+        self._dialect = dialect
+        self._columns = columns
+        self._test_of = test_of
+        self._rendered: dict[int, Sql] = {}
+        self.restart()
+
+    def restart(self) -> None:
+        self._root = _GrownNode()
+        self._open = {ROOT: self._root}
+        self._rendered.clear()
+
+    def move(self, splits: Sequence[Split]) -> None:
+        """As `CountSource.move`."""
+        opened: dict[int, _GrownNode] = {}
+        for split in splits:
+            node = self._open[split.node]
+            node.test = self._test_of(split)
+            node.children = [_GrownNode(node) for _ in split.branches]
+            opened.update(zip((each.node for each in split.branches), node.children, strict=True))
+        opened.pop(FINISHED, None)
+        self._open = opened
+
+    def to(self, nodes: range) -> Sql:
+        """A row's place among these nodes, from 1. Other rows get 0 as soon as can be."""
+        return self._route({self._open[node]: place for place, node in enumerate(nodes, 1)})
+
+    def still_open(self) -> Sql:
+        """0 for the rows that have reached a leaf, else 1."""
+        return self._route(dict.fromkeys(self._open.values(), 1))
+
+    def _route(self, results: Mapping[_GrownNode, int]) -> Sql:
+        on_the_way: set[_GrownNode] = set()
+        for end in results:
+            node = end.parent
+            while node is not None and node not in on_the_way:
+                on_the_way.add(node)
+                node = node.parent
+
+        def step(node: _GrownNode) -> Subtree:
+            if node.test is None or node not in on_the_way:
+                return results.get(node, 0)
+            feature, conditions = node.test
+            steps = [step(child) for child in node.children]
+            if all(each is steps[0] for each in steps):
+                return steps[0]
+            return Fork(feature, list(zip(conditions, steps, strict=True)))
+
+        return route(self._dialect, self._columns, step(self._root), rendered=self._rendered)

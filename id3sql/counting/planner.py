@@ -1,0 +1,126 @@
+"""Choosing how to count: the fastest strategy that the account and the budget allow."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from id3sql.counting.direct import DirectStrategy, source_frontier
+from id3sql.counting.frontier import Frontier
+from id3sql.counting.packing import PackedWords, Packing, SeparateCodes
+from id3sql.counting.profile import Profile
+from id3sql.counting.strategy import CountStrategy
+from id3sql.counting.work_table import WorkTableStrategy, coded_frontier
+from id3sql.errors import DatabaseError, ErrorKind
+from id3sql.sql.compose import Sql
+from id3sql.sql.conditions import coding
+from id3sql.table.reader import Partition, Reader
+
+DEFAULT_SERVER_MEMORY = 512
+"""In MB."""
+
+
+@dataclass(frozen=True, slots=True)
+class CountingPlan:
+    """How the rows are counted, and why."""
+
+    name: str
+    """`memory` or `temporary` (a coded copy), or `source`."""
+    reason: str
+    server_memory: int
+    """The most bytes that it takes on the server, where id3sql controls that."""
+    packing: Packing
+    frontier: Frontier
+    strategies: Mapping[Partition, CountStrategy]
+
+    @property
+    def holds_a_copy(self) -> bool:
+        return all(isinstance(each, WorkTableStrategy) for each in self.strategies.values())
+
+
+class Planner:
+    def __init__(self, reader: Reader, profile: Profile, fold: Sql | None, budget: int) -> None:
+        source = reader.source
+        self._reader = reader
+        self._aggregator = reader.aggregator
+        self._profile = profile
+        self._fold = fold
+        self._budget = budget
+        self._target, *self._codings = (
+            coding(source.dialect, source.columns[each.name], each)
+            for each in (profile.target, *profile.features)
+        )
+
+    def take(self, resources: ExitStack, *, fill: bool = True) -> CountingPlan:
+        """The rows are held until `resources` close. With `fill` off, none is coded."""
+        coded = self._code_rows(resources, fill)
+        return coded if isinstance(coded, CountingPlan) else self._read_source(resources, coded)
+
+    def _code_rows(self, resources: ExitStack, fill: bool) -> CountingPlan | str:
+        """Code the rows into work tables, or give the reason why not."""
+        aggregator, profile, partitions = self._aggregator, self._profile, self._reader.partitions
+        if not aggregator.codes_into_work_table:
+            return "this engine counts the source fastest"
+        packing = PackedWords(self._target, self._codings)
+        grouping = min(aggregator.grouping_memory * len(partitions), self._budget // 4)
+        coded = aggregator.table_bytes(len(packing.columns), profile.rows)
+        if aggregator.uses_server_memory and coded + grouping > self._budget:
+            needed = coded + aggregator.grouping_memory * len(partitions)
+            return f"a coded copy would need --server-memory {needed // 2**20 + 1}"
+        strategies = {
+            each: WorkTableStrategy(each, packing.columns, self._fold) for each in partitions
+        }
+
+        def code(partition: Partition) -> str | None:
+            share = (profile.partition_rows[partition.session] + 1) / (
+                profile.rows + len(strategies)
+            )
+            try:
+                if obstacle := partition.aggregator.allow_work_tables():
+                    return obstacle
+                resources.callback(strategies[partition].drop)
+                partition.aggregator.prepare(grouping // len(strategies))
+                strategies[partition].create(int((self._budget - grouping) * share))
+                if fill:
+                    strategies[partition].fill()
+            except DatabaseError as error:
+                if error.kind is not ErrorKind.NO_WORK_TABLE:
+                    raise
+                cause = str(error).partition(". ")[0]
+                return f"no work table could be used (error {error.code}: {cause})"
+            return None
+
+        if refusal := next(filter(None, self._reader.on_each(code)), None):
+            resources.close()
+            return refusal
+        held = (
+            packing,
+            coded_frontier(self._reader.source.dialect, profile.features, packing),
+            strategies,
+        )
+        reason = "rows are coded once into temporary tables"
+        if not aggregator.uses_server_memory:
+            return CountingPlan("temporary", reason, 0, *held)
+        # A level's batch may be as large again.
+        return CountingPlan(
+            "memory", f"{reason} in memory", min(2 * coded + grouping, self._budget), *held
+        )
+
+    def _read_source(self, resources: ExitStack, why: str) -> CountingPlan:
+        partitions = self._reader.partitions
+        packing = SeparateCodes(self._target, self._codings)
+        # Half, because a query has both its shared rows and its groups in memory.
+        memory = self._budget // len(partitions) // 2
+        for partition in partitions:
+            partition.aggregator.prepare(memory)
+            resources.enter_context(partition.session.snapshot())
+        return CountingPlan(
+            "source",
+            f"each level is counted from the source, as {why}",
+            self._budget if self._aggregator.uses_server_memory else 0,
+            packing,
+            source_frontier(self._reader.source, self._profile.features),
+            {
+                each: DirectStrategy(each, packing.columns, self._fold, memory)
+                for each in partitions
+            },
+        )

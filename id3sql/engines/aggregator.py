@@ -1,0 +1,216 @@
+"""Queries that count rows by several keys in one scan, and the decoding of their results."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from id3sql.engines.session import Session
+from id3sql.learn.segments import Integers
+from id3sql.sql.compose import Sql, batched, bisect, case, join, sql
+
+CountsForm = Literal["rows", "text", "list"]
+"""How counts come back: as they are; with values `as_text`; or, for integers on an engine with a
+`listing`, as one row per key that has the list and its number of pairs."""
+Groups = tuple[Integers, Integers]
+"""Integer keys, and the rows with each."""
+
+NODE = Sql("node")
+"""A row's place among the nodes that are being counted, from 1."""
+KEYS_PER_STATEMENT = 100
+NO_GROUPS: Groups = (np.zeros(0, dtype=np.int64),) * 2
+
+_ROUTED = Sql("id3sql_node")
+
+
+@dataclass(frozen=True, slots=True)
+class SourceScan:
+    """The rows that one level counts, straight from the source."""
+
+    select: Callable[[Iterable[Sql]], Sql]
+    """Gives a SELECT of these outputs from the source."""
+    columns: Sequence[Sql]
+    """All of the source's."""
+    route: Sql
+    """A row's NODE, or 0 if it is not wanted."""
+    codes: Mapping[Sql, Sql]
+    """The columns that keys are made of, each with its expression."""
+    fold: int | None
+    """Scans of one fold read the same rows."""
+
+
+class Aggregator:
+    """Counts on one connection."""
+
+    codes_into_work_table: ClassVar[bool] = True
+    """Whether counting a coded copy of the rows beats counting the source."""
+    uses_server_memory: ClassVar[bool] = False
+    """Whether that copy is held in memory, under the budget."""
+    scans_in_parallel: ClassVar[bool] = False
+    """Whether one query already uses all cores, so that more connections gain nothing."""
+    has_grouping_sets: ClassVar[bool] = False
+    listing: ClassVar[Sql | None] = None
+    """An aggregate that writes each k and n into one comma-separated text, which decodes faster."""
+    lists_fractions: ClassVar[bool] = False
+    """Whether that text is exact for any number, and not only for integers."""
+    shared_rows_hint: ClassVar[Sql] = Sql("")
+    """Tells the planner to compute `id3sql_rows` once for all the queries that read it."""
+    grouping_memory: ClassVar[int] = 0
+    """Bytes of the server-memory budget that a connection needs for GROUP BY."""
+    work_table_grant: ClassVar[str | None] = None
+    # Costs, which steer the queries and never change the counts
+    groups_per_query: ClassVar[int] = 10_000
+    """Columns are counted jointly while that makes no more groups than this."""
+    rows_per_group: ClassVar[float] = 6
+    """Nor may there be more groups than one for so many rows, which cost about the same."""
+    rows_per_statement: ClassVar[int] = 0
+    """A statement itself costs as much as a slower way of counting adds to so many rows."""
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.dialect = session.dialect
+
+    def prepare(self, query_memory: int) -> None:
+        """Set the connection up, with this many bytes for a query's own tables."""
+
+    def allow_work_tables(self) -> str | None:
+        """Set up a connection that writes nothing else. Gives any reason why it may have none."""
+        return None
+
+    def create_work_table(self, name: Sql, columns: Mapping[Sql, Sql], memory: int) -> None:
+        """The fastest kind, within so many bytes. It may be refused, or run full."""
+        self.session.run(self.dialect.create_work_table(name, columns, ()))
+
+    def table_bytes(self, words: int, rows: int) -> int:
+        """The server's memory that a work table of so many 64-bit words per row takes."""
+        return 0
+
+    def count_source(self, scan: SourceScan, keys: Sequence[Sql]) -> list[Groups]:
+        """Rows that are not wanted are dropped before they are coded."""
+        routed = self._computed_once(
+            scan.select([sql("{} AS {}", scan.route, _ROUTED), *scan.columns])
+        )
+        outputs = join(self._codes(scan, _ROUTED))
+        coded = sql("SELECT {} FROM ({}) AS routed WHERE {} > 0", outputs, routed, _ROUTED)
+        return self.fetch_all(partial(self.grouped_counts, self._computed_once(coded)), keys)
+
+    def count_values(
+        self, rows: Sql, keys: Sequence[Sql], *, are_numbers: bool, limit: int | None
+    ) -> Iterable[tuple[int, Any, int]]:
+        """`grouped_counts` of values of any type. Numbers may come as text, and NULL not at all."""
+        if are_numbers and self.lists_fractions:
+            lists = self._fetch_lists(self.grouped_counts(rows, keys, "list"), may_lack_null=True)
+            if lists is not None:
+                parts = ((tag, text.split(",")) for tag, text in lists.items())
+                return [
+                    (tag, k, int(n))
+                    for tag, each in parts
+                    for k, n in zip(each[::2], each[1::2], strict=True)
+                ]
+        query = self.grouped_counts(rows, keys, "text")
+        return self.session.rows(sql("{} LIMIT {}", query, limit) if limit else query)
+
+    def fetch_all(
+        self, query: Callable[[Sequence[Sql], CountsForm], Sql], keys: Sequence[Sql]
+    ) -> list[Groups]:
+        """From a query that counts by several integer keys, with as few statements as can be."""
+        batches = batched(keys, KEYS_PER_STATEMENT)
+        return [
+            groups for some in batches for groups in self.fetch(partial(query, some), len(some))
+        ]
+
+    def fetch(self, query: Callable[[CountsForm], Sql], keys: int) -> list[Groups]:
+        """Each key's groups, from one statement."""
+        if self.listing is not None and (lists := self._fetch_lists(query("list"))) is not None:
+            numbers = {
+                tag: np.fromstring(text, dtype=np.int64, sep=",") for tag, text in lists.items()
+            }
+            return [
+                (numbers[t][::2], numbers[t][1::2]) if t in numbers else NO_GROUPS
+                for t in range(keys)
+            ]
+        rows = self.session.rows(query("rows"))
+        table = np.array(list(map(tuple, rows)), dtype=np.int64).reshape(-1, 3)
+        parts = (table[table[:, 0] == tag] for tag in range(keys))
+        return [(part[:, 1], part[:, 2]) for part in parts]
+
+    def grouped_counts(self, rows: Sql, keys: Sequence[Sql], form: CountsForm) -> Sql:
+        """Count a SELECT's rows by each key in turn, in one scan.
+
+        A result row has a key's index, one of its values and the rows that have that value.
+        """
+        if self.has_grouping_sets:
+            return self._grouping_sets(rows, keys, form)
+        shared = Sql("id3sql_rows")
+        arms = [self.counts_by(shared, key, tag, form) for tag, key in enumerate(keys)]
+        return sql("WITH {} AS ({}) {}", shared, rows, join(arms, " UNION ALL "))
+
+    def paired_counts(self, rows: Sql, keys: Sequence[Sql], form: CountsForm) -> Sql:
+        """`grouped_counts` of integers by pairing each row with every key: for a few rows only."""
+        tags = range(len(keys))
+        counts = sql(
+            "SELECT tag, {} AS k, COUNT(*) AS n FROM ({}) AS wanted {} ({}) AS tags GROUP BY 1, 2",
+            bisect(Sql("tag"), tags[1:], keys),
+            rows,
+            self.dialect.ordered_join,
+            join((sql("SELECT {} AS tag", tag) for tag in tags), " UNION ALL "),
+        )
+        return self._in_form(counts, form)
+
+    def counts_by(self, relation: Sql, key: Sql, tag: int, form: CountsForm) -> Sql:
+        """One key's part of `grouped_counts`, from a table and any WHERE clause."""
+        if form == "list" and self.listing is not None:
+            outputs = sql("{}, COUNT(*)", self.listing)
+        else:
+            outputs = sql("{}, n", self.dialect.as_text(Sql("k")) if form == "text" else Sql("k"))
+        return sql(
+            "SELECT {}, {} FROM (SELECT {}{} AS k, COUNT(*) AS n FROM {} GROUP BY 1) AS counted",
+            tag,
+            outputs,
+            self.shared_rows_hint if relation == "id3sql_rows" else Sql(""),
+            key,
+            relation,
+        )
+
+    def _grouping_sets(self, rows: Sql, keys: Sequence[Sql], form: CountsForm) -> Sql:
+        names = [sql("k{}", at) for at in range(len(keys))]
+        values = [self.dialect.as_text(name) if form == "text" else name for name in names]
+        counts = sql(
+            "SELECT {tag} AS tag, COALESCE({values}, NULL) AS k, COUNT(*) AS n"
+            " FROM (SELECT {keys} FROM ({rows}) AS id3sql_rows) AS keyed"
+            " GROUP BY GROUPING SETS ({names})",
+            tag=case((sql("GROUPING({}) = 0", name), at) for at, name in enumerate(names)),
+            values=join(values),
+            keys=join(sql("{} AS {}", *each) for each in zip(keys, names, strict=True)),
+            rows=rows,
+            names=join(sql("({})", name) for name in names),
+        )
+        return self._in_form(counts, form)
+
+    def _in_form(self, counts: Sql, form: CountsForm) -> Sql:
+        """Rows of tag, k and n, as one row per tag if that is asked for."""
+        if form != "list" or self.listing is None:
+            return counts
+        return sql("SELECT tag, {}, COUNT(*) FROM ({}) AS counted GROUP BY 1", self.listing, counts)
+
+    def _computed_once(self, rows: Sql) -> Sql:
+        """A SELECT whose outputs the planner will not copy into each place that reads them."""
+        return rows
+
+    def _codes(self, scan: SourceScan, node: Sql) -> list[Sql]:
+        codes = {NODE: node, **scan.codes}
+        return [sql("{} AS {}", self.dialect.widened(code), name) for name, code in codes.items()]
+
+    def _fetch_lists(self, query: Sql, *, may_lack_null: bool = False) -> dict[int, str] | None:
+        """The text of each key that has groups. None if the server cut one short."""
+        lists = {}
+        for tag, listing, pairs in self.session.rows(query):
+            text = listing.decode() if isinstance(listing, bytes) else listing or ""
+            listed = (text.count(",") + 1) / 2 if text else 0
+            if listed not in (pairs, pairs - may_lack_null) or text.endswith(","):
+                return None
+            if text:
+                lists[tag] = text
+        return lists

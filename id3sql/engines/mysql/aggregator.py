@@ -1,0 +1,63 @@
+"""Counting on MySQL and MariaDB, from work tables in the server's memory."""
+
+from collections.abc import Mapping
+
+from id3sql.engines.aggregator import Aggregator
+from id3sql.engines.mysql.dialect import MySQLDialect
+from id3sql.engines.mysql.session import (
+    LENIENT,
+    LOGS_STATEMENTS,
+    NEEDS_PRIVILEGE,
+    READ_COMMITTED,
+    MySQLSession,
+)
+from id3sql.errors import DatabaseError
+from id3sql.sql.compose import Sql, sql
+
+_HEADROOM = 1.03  # for rows that arrive after they were counted
+_WORDS_PER_KEY = 4  # a row's number, and its entry in a hash index
+_MIN_MEMORY = 2**14
+
+
+class MySQLAggregator(Aggregator):
+    session: MySQLSession
+    dialect: MySQLDialect
+    uses_server_memory = True
+    lists_fractions = True
+    listing = Sql("GROUP_CONCAT(k, ',', n)")
+    shared_rows_hint = Sql("/*+ NO_MERGE(id3sql_rows) */ ")
+    grouping_memory = 16 * 2**20
+    work_table_grant = "CREATE TEMPORARY TABLES"
+    groups_per_query = 25_000
+    rows_per_group = 4
+    rows_per_statement = 1500
+
+    def prepare(self, query_memory: int) -> None:
+        memory = max(query_memory, _MIN_MEMORY)
+        # First, as a strict session fails where the server caps these sizes.
+        self.session.run(LENIENT)
+        self.session.run(sql("SET SESSION tmp_table_size = {0}, max_heap_table_size = {0}", memory))
+
+    def allow_work_tables(self) -> str | None:
+        if self.session.value(sql("SELECT {}", LOGS_STATEMENTS)):
+            try:
+                self.session.run(Sql("SET SESSION sql_log_bin = 0"))
+            except DatabaseError as error:
+                if error.code != NEEDS_PRIVILEGE:
+                    raise
+                return "binlog_format=STATEMENT would send work tables to replicas"
+            self.session.run(READ_COMMITTED)
+        for statement in self.session.before_work_tables():
+            self.session.run(statement)
+        return None
+
+    def create_work_table(self, name: Sql, columns: Mapping[Sql, Sql], memory: int) -> None:
+        if self.session.needs_primary_keys:
+            columns = {**columns, Sql("id3sql_row"): Sql("BIGINT AUTO_INCREMENT PRIMARY KEY")}
+        self.session.run(sql("SET SESSION max_heap_table_size = {}", max(memory, _MIN_MEMORY)))
+        self.session.run(self.dialect.create_work_table(name, columns, (), in_memory=True))
+
+    def table_bytes(self, words: int, rows: int) -> int:
+        """A row's node or fold and the server's own marks take one more word."""
+        key_words = _WORDS_PER_KEY * self.session.needs_primary_keys
+        return int(rows * _HEADROOM) * 8 * (words + 1 + key_words)

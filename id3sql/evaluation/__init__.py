@@ -1,0 +1,1 @@
+"""Measuring trees: metrics, drift and comparisons of versions. It writes nothing."""

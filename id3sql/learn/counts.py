@@ -1,0 +1,65 @@
+"""What the grower asks of the source of its counts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from id3sql.learn.segments import Integers
+from id3sql.tree import Feature
+
+FINISHED = 0
+"""The node of rows that reached a leaf. They are never counted or moved again."""
+ROOT = 1
+
+
+class Layout:
+    """Packs a node, a feature, one of its codes and a class into one integer key.
+
+    key = (node * cells + offsets[feature] + code) * classes + class
+    """
+
+    def __init__(self, features: Sequence[Feature], classes: int) -> None:
+        self.features = tuple(features)
+        self.classes = classes
+        self.widths: Integers = np.array([each.width for each in features], dtype=np.int64)
+        self.offsets: Integers = np.cumsum(self.widths) - self.widths
+        self.cells = int(self.widths.sum())
+
+
+class Counts(NamedTuple):
+    """Row counts under a Layout's keys. Shape (entries,): keys ascend, and no count is zero."""
+
+    keys: Integers
+    rows: Integers
+
+
+class Branch(NamedTuple):
+    codes: tuple[int, ...]
+    """Sorted. For bins: perhaps NULL's code, then a run of codes with no gap."""
+    node: int
+    rows: int
+
+
+@dataclass(frozen=True, slots=True)
+class Split:
+    """Sends all rows of a node on, by one feature. Its branches cover every code at the node."""
+
+    node: int
+    feature: int
+    branches: tuple[Branch, ...]
+
+
+class CountSource(Protocol):
+    """Holds coded rows, each at a node. They start at ROOT."""
+
+    def move(self, splits: Sequence[Split]) -> None:
+        """Send rows down one level, all at once.
+
+        A branch leads to FINISHED, to an id higher than any so far, or, for at most one branch
+        of a split, back to the split's own node. The rows of a node that was not split finish.
+        """
+
+    def count(self, nodes: range, rows: int) -> Counts:
+        """Count every feature at these nodes, which hold this many rows in all."""

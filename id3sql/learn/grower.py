@@ -1,0 +1,77 @@
+"""Growing a tree a level at a time."""
+
+from collections.abc import Iterable
+
+from id3sql.errors import Id3sqlError
+from id3sql.learn.assembly import Assembler
+from id3sql.learn.counts import Counts, CountSource, Layout
+from id3sql.learn.criterion import CRITERIA
+from id3sql.learn.leakage import find_leakage
+from id3sql.learn.node import GrowingNode
+from id3sql.learn.pruning import LeafLimit, drop_failed_lookaheads, prune
+from id3sql.learn.splitter import Splitter
+from id3sql.learn.subtraction import HistogramBuilder, NodeBatch
+from id3sql.tree import MAX_DEPTH, Feature, Settings, Training, Tree
+from id3sql.tree.decision import decision_for
+
+
+def grow(
+    source: CountSource, layout: Layout, root: Counts, target: Feature, settings: Settings
+) -> Tree:
+    """The tree for a source's rows. `root` holds the counts of ROOT, and `target` its classes."""
+    decision = decision_for(settings, target)
+    counts = tuple(target.counts[1:-1])
+    if not any(counts):
+        raise Id3sqlError(f"There are no rows with a value in {target.name!r} to train on.")
+    criterion = CRITERIA[settings.criterion](decision.weights)
+    splitter = Splitter(layout, criterion, settings, counts)
+    limit = LeafLimit(settings.max_leaves) if settings.max_leaves else None
+    top = splitter.root
+    leakage = find_leakage(layout, root, counts) if layout.features else ()
+    if layout.features and top.is_open:
+        _grow_levels(NodeBatch([top], root), HistogramBuilder(source, layout), splitter, limit)
+    drop_failed_lookaheads(top)
+    if settings.prune and not settings.classic:
+        prune(top)
+    if limit:
+        limit.trim(top)
+        drop_failed_lookaheads(top)
+
+    classes = target.values or ()
+    assembler = Assembler(layout.features, classes, decision, classic=settings.classic)
+    return Tree(
+        target=target.name,
+        target_kind=target.kind,
+        classes=classes,
+        root=assembler.assemble(top),
+        features=assembler.features_used(),
+        decision=decision,
+        settings=settings,
+        training=Training(giveaways=leakage),
+    )
+
+
+def _grow_levels(
+    root: NodeBatch, builder: HistogramBuilder, splitter: Splitter, limit: LeafLimit | None
+) -> None:
+    max_depth = splitter.max_depth
+    level: Iterable[NodeBatch] = [root]
+    for depth in range(1, max(max_depth, 1) + 1):
+        parents: list[GrowingNode] = []
+        for batch in level:
+            splitter.split(*batch, depth - 1)
+            parents.extend(node for node in batch.nodes if node.children)
+            if depth < max_depth:
+                builder.remember(batch)
+        if limit:
+            parents = limit.admit(parents)
+        if not parents:
+            return
+        if depth > MAX_DEPTH:
+            raise Id3sqlError(
+                f"The tree would be more than {MAX_DEPTH} levels deep."
+                f" Give --max-depth {MAX_DEPTH} or less, or leave out --classic."
+            )
+        level = builder.descend(parents)
+    if max_depth == 0:  # the root was searched only for its gains
+        root.nodes[0].children = ()

@@ -1,0 +1,1 @@
+"""Scoring on a timetable: events, the worker, and their health."""

@@ -1,0 +1,134 @@
+"""The few counts by which a run is judged: the mix of predictions, and values new to a column."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from id3sql.evaluation.unseen import far_ranges, is_unseen, training_predictions
+from id3sql.sql.case import tree_route
+from id3sql.sql.compose import FALSE, Sql, case, join, sql
+from id3sql.sql.export import has_no_answer
+from id3sql.table.reader import Reader
+from id3sql.table.source import Source
+from id3sql.tree import NodeView, Tree
+
+SUMMARY_TABLE = Sql("id3sql_tally")
+"""The work table in which a run keeps its one row of `SummaryQuery.sums`."""
+
+_MAX_WATCHED_CLASSES = 50
+_FLAGS_PER_COLUMN = 60
+
+
+@dataclass(frozen=True, slots=True)
+class RunSummary:
+    """Plain numbers, so that one can be stored as a baseline."""
+
+    rows: int
+    predicted: Sequence[int]
+    """Rows for each of the tree's `watched_classes`."""
+    unseen: Mapping[str, int]
+    """For each column, the rows with a value that it never had in training."""
+
+
+def watched_classes(tree: Tree) -> list[int]:
+    """The indexes of all classes or, where there are very many, of the commonest."""
+    commonest = sorted(range(len(tree.classes)), key=lambda at: -tree.root.counts[at])
+    return sorted(commonest[:_MAX_WATCHED_CLASSES])
+
+
+def training_summary(tree: Tree) -> RunSummary:
+    """Its `unseen` is the most that `is_unseen` can find among the training rows."""
+    predicted = training_predictions(tree)
+    unseen = {}
+    for name, feature in tree.features.items():
+        codes = [feature.last_code] if feature.is_pooled else far_ranges(tree, feature)
+        if codes:
+            unseen[name] = sum(feature.counts[code] for code in codes)
+    return RunSummary(tree.rows, [predicted[at] for at in watched_classes(tree)], unseen)
+
+
+class SummaryQuery:
+    """The SQL that sums a tree's rows up into a RunSummary.
+
+    Each row gets an `answer_id`, for its node and its class, and flags of its unseen values.
+    """
+
+    def __init__(self, source: Source, tree: Tree) -> None:
+        self.tree = tree
+        self.watched = watched_classes(tree)
+        self._class_of = {label: at for at, label in enumerate(tree.classes)}
+        self._no_answer = len(tree.classes)
+        dialect, columns = source.dialect, source.columns_for(tree)
+        tests = {
+            name: is_unseen(dialect, columns[name], tree, each)
+            for name, each in tree.features.items()
+        }
+        self.flagged = [name for name, test in tests.items() if test != FALSE]
+        flags: dict[Sql, list[Sql]] = {}
+        for at, name in enumerate(self.flagged):
+            column, bit = self._flag(at)
+            flags.setdefault(column, []).append(case([(tests[name], bit)], 0))
+        self.row_columns = {
+            Sql("answer_id"): tree_route(dialect, columns, tree, self.answer_id),
+            **{column: join(bits, " + ") for column, bits in flags.items()},
+        }
+        """What to work out for each row of the source."""
+
+    def answer_id(self, place: NodeView) -> int:
+        is_error = has_no_answer(self.tree, place)
+        label = self._no_answer if is_error else self._class_of[place.label]
+        return place.id * (self._no_answer + 1) + label
+
+    @property
+    def answer_class(self) -> Sql:
+        """The index of the class that a row's `answer_id` stands for."""
+        return sql("answer_id % {}", self._no_answer + 1)
+
+    @property
+    def sums(self) -> dict[Sql, Sql]:
+        """The columns of `query`, each with the condition of the rows that it counts."""
+        label = self.answer_class
+        sums = {Sql("total"): Sql("1 = 1")}
+        sums |= {predicted_name(at): sql("{} = {}", label, at) for at in self.watched}
+        for at in range(len(self.flagged)):
+            column, bit = self._flag(at)
+            sums[unseen_name(at)] = sql("{} % {} >= {}", column, 2 * bit, bit)
+        return sums | {Sql("unanswered"): sql("{} = {}", label, self._no_answer)}
+
+    def query(self, rows: Sql, *more: Sql) -> Sql:
+        """One row of `sums`, and any more columns, from a table that has the `row_columns`."""
+        sums = [
+            sql("COALESCE(SUM({}), 0)", case([(test, Sql("n"))])) for test in self.sums.values()
+        ]
+        return sql(
+            "SELECT {sums} FROM"
+            " (SELECT {columns}, COUNT(*) AS n FROM {rows} GROUP BY {columns}) AS counted",
+            sums=join([*sums, *more]),
+            columns=join(self.row_columns),
+            rows=rows,
+        )
+
+    def read(self, sums: Sequence[Any]) -> RunSummary:
+        total, *rest = map(int, sums)
+        unseen = dict(zip(self.flagged, rest[len(self.watched) :], strict=False))
+        return RunSummary(total, rest[: len(self.watched)], unseen)
+
+    @staticmethod
+    def _flag(at: int) -> tuple[Sql, int]:
+        return sql("unseen{}", at // _FLAGS_PER_COLUMN), 1 << at % _FLAGS_PER_COLUMN
+
+
+def predicted_name(class_index: int) -> Sql:
+    return sql("predicted_{}", class_index)
+
+
+def unseen_name(at: int) -> Sql:
+    return sql("unseen_{}", at)
+
+
+def measure(reader: Reader, tree: Tree) -> RunSummary:
+    """The RunSummary that a run would have now, with nothing staged."""
+    query = SummaryQuery(reader.source, tree)
+    outputs = [sql("{} AS {}", value, name) for name, value in query.row_columns.items()]
+    rows = sql("({}) AS scored", reader.source.select(outputs))
+    return query.read(reader.session.rows(query.query(rows))[0])

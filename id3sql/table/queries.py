@@ -1,0 +1,131 @@
+"""Counting a source's rows by the leaf that they reach, by code, and by two trees' answers."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from id3sql.errors import Id3sqlError
+from id3sql.sql.case import tree_route
+from id3sql.sql.compose import Sql, batched, bisect, sql
+from id3sql.sql.conditions import coding, matches
+from id3sql.table.reader import Partition, Reader
+from id3sql.table.source import Source
+from id3sql.tree import Condition, Feature, Key, Tree, Value
+from id3sql.tree.predictor import unseen_value_error
+from id3sql.tree.values import coerce
+from id3sql.tree.words import shortened
+
+LeafCounts = dict[int, Counter[Value | None]]
+"""For each node id, the rows that stop there by their true label."""
+_EXPRESSIONS_PER_SCAN = 60
+
+
+def node_ids(source: Source, tree: Tree, among: int = 1) -> Sql:
+    """The id of the node at which each row stops."""
+    return tree_route(source.dialect, source.columns_for(tree), tree, among=among)
+
+
+def count_by_leaf(
+    reader: Reader, trees: Sequence[Tree], *conditions: Sql, chooser: Sql | None = None
+) -> list[LeafCounts]:
+    """In one scan. With several trees, `chooser` gives the index of the tree for each row."""
+    source, count = reader.source, len(trees)
+    target = Feature(trees[0].target, trees[0].target_kind, trees[0].classes)
+    column = source.column_for(target)
+    label = coding(source.dialect, column, target)
+    routes = [
+        sql("{} * {} + {}", node_ids(source, t, count), count, at) for at, t in enumerate(trees)
+    ]
+    stop = routes[0] if chooser is None else bisect(chooser, range(1, count), routes)
+    counts: list[LeafCounts] = [defaultdict(Counter) for _ in trees]
+    has_new_labels = False
+    # One integer groups faster than a number and a text.
+    packed = sql("({}) * {} + {}", source.dialect.widened(stop), target.width, label.expression)
+    for (key,), rows in reader.count_groups([packed], *conditions).items():
+        place, stored = divmod(int(key), target.width)
+        if (code := label.codes[stored]) == target.last_code:
+            has_new_labels = True
+        else:
+            actual = trees[0].classes[code - 1] if code else None
+            counts[place % count][place // count][actual] += rows
+    if has_new_labels:
+        is_new = matches(source.dialect, column, target, Condition(values=(), other=True))
+        groups = reader.count_groups([stop, column.exact], is_new, *conditions)
+        for (place, raw), rows in groups.items():
+            counts[place % count][place // count][coerce(raw, target.kind)] += rows
+    return counts
+
+
+def unmatched_error(reader: Reader, tree: Tree) -> Id3sqlError | None:
+    """Name the column and the value of a row that matches no Relation, if there is one."""
+    source = reader.source
+    columns = source.columns_for(tree)
+    position = {name: at for at, name in enumerate(columns)}
+    blamed = tree_route(
+        source.dialect,
+        columns,
+        tree,
+        lambda place: position[place.node.column] if isinstance(place.node, Key) else -1,
+    )
+    outputs = [blamed, *(column.exact for column in columns.values())]
+    rows = source.select(sql("{} AS v{}", each, at) for at, each in enumerate(outputs))
+    found = reader.session.rows(sql("SELECT * FROM ({}) AS routed WHERE v0 >= 0 LIMIT 1", rows))
+    if not found:
+        return None
+    at, *values = found[0]
+    feature = list(tree.features.values())[at]
+    return unseen_value_error(feature.name, coerce(values[at], feature.kind))
+
+
+def count_each(reader: Reader, expressions: Sequence[Sql]) -> list[Counter[int]]:
+    """For each integer expression, the rows with each of its values. Many share a scan."""
+    batches = batched(expressions, _EXPRESSIONS_PER_SCAN)
+    return [counts for batch in batches for counts in _count_together(reader, batch)]
+
+
+def commonest_values(
+    reader: Reader, feature: Feature, condition: Sql, most: int, letters: int
+) -> list[tuple[Value | None, int]]:
+    """A column's commonest values where a condition holds, cut to so many letters, with rows."""
+    column = reader.source.column_for(feature)
+    assert column.kind is not None
+    values = reader.source.select([sql("{} AS v", column.exact)], condition)
+    query = (
+        "SELECT v, COUNT(*) FROM ({}) AS chosen GROUP BY 1 ORDER BY 2 DESC, COUNT(v), 1 LIMIT {}"
+    )
+    found = (
+        (coerce(raw, column.kind), int(n))
+        for raw, n in reader.session.rows(sql(query, values, most))
+    )
+    return [(shortened(v, letters) if isinstance(v, str) else v, rows) for v, rows in found]
+
+
+def _count_together(reader: Reader, expressions: Sequence[Sql]) -> list[Counter[int]]:
+    named = {sql("c{}", at): expression for at, expression in enumerate(expressions)}
+
+    def count(partition: Partition) -> Sequence[tuple[int, int, int]]:
+        rows = partition.source.select(sql("{1} AS {0}", *each) for each in named.items())
+        return partition.session.rows(reader.aggregator.grouped_counts(rows, [*named], "rows"))
+
+    counts: list[Counter[int]] = [Counter() for _ in named]
+    for groups in reader.on_each(count):
+        for index, value, rows in groups:
+            counts[index][int(value)] += int(rows)
+    return counts
+
+
+def label_indexes(source: Source, tree: Tree) -> Sql:
+    """The index, among the tree's classes, of each row's prediction."""
+    index = {label: at for at, label in enumerate(tree.classes)}
+    columns = source.columns_for(tree)
+    return tree_route(source.dialect, columns, tree, lambda place: index[place.label])
+
+
+def count_answer_pairs(reader: Reader, old: Tree, new: Tree) -> dict[tuple[Value, Value], int]:
+    """The rows with each pair of predictions, in one scan."""
+    width = len(new.classes)
+    before, after = (label_indexes(reader.source, tree) for tree in (old, new))
+    groups = reader.count_groups([sql("({}) * {} + ({})", before, width, after)])
+    return {
+        (old.classes[int(pair) // width], new.classes[int(pair) % width]): rows
+        for (pair,), rows in sorted(groups.items())
+    }

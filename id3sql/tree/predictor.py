@@ -1,0 +1,132 @@
+"""Walking rows down a tree in Python, with as little work per row as can be."""
+
+import itertools
+from bisect import bisect_right
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+from id3sql.errors import Id3sqlError, UnseenValueError, UsageError, did_you_mean
+from id3sql.tree.features import Feature
+from id3sql.tree.nodes import Key, Node
+from id3sql.tree.values import NATIVE_TYPES, Value, coerce
+from id3sql.tree.words import value_words
+
+Row: TypeAlias = Mapping[str, Any]
+
+_NO_MATCH = -1
+_ROWS = (
+    "predict takes one dict from column names to values, and predict_many takes many, as from"
+    " table.rows() or a frame's to_dict('records')."
+)
+
+
+class _Test(NamedTuple):
+    """A Key, laid out for one look-up. A step is another test, a leaf's id or _NO_MATCH."""
+
+    column: str
+    native_type: type | None
+    bounds: list[Value] | None
+    steps: Any  # by position among the bounds or, with no bounds, by value
+    on_null: Any
+    on_other: Any
+    id: int
+
+
+class Predictor:
+    """Finds the id of the node at which a row stops."""
+
+    def __init__(self, root: Node, features: Mapping[str, Feature], *, strict: bool) -> None:
+        self._features = features
+        self._columns = frozenset(features)
+        self._listed = {name: frozenset(each.values or ()) for name, each in features.items()}
+        self._strict = strict
+        self._ids = itertools.count()
+        self._start = self._lay_out(root)
+
+    def walk(self, row: Row) -> int:
+        if not (self._columns <= row.keys() if type(row) is dict else self._has_columns(row)):
+            raise self._missing_column(row)
+        step = self._start
+        while type(step) is not int:
+            column, native_type, bounds, steps, on_null, on_other, key_id = step
+            value = row[column]
+            if type(value) is not native_type or value != value:
+                value = self._coerce(column, value)
+            if value is None:
+                step = on_null
+            elif bounds is not None:
+                step = steps[bisect_right(bounds, value)]
+            elif (step := steps.get(value)) is None:
+                step = _NO_MATCH if value in self._listed[column] else on_other
+        if step != _NO_MATCH:
+            return step
+        if self._strict:
+            raise unseen_value_error(column, value)
+        return int(key_id)
+
+    def _has_columns(self, row: Row) -> bool:
+        try:
+            return self._columns.issubset(row.keys())
+        except AttributeError:
+            raise _not_a_row(row) from None
+
+    def _missing_column(self, row: Row) -> Id3sqlError:
+        given = [str(name) for name in row.keys()]  # noqa: SIM118 (sqlite3.Row iterates values)
+        missing = [name for name in self._features if name not in given]
+        message = f"The row lacks {', '.join(map(repr, missing))}, which the tree uses."
+        for name in given:
+            if name not in self._columns and (hint := did_you_mean(name, missing, "")):
+                return Id3sqlError(f"{message} It has {name!r}. {hint}")
+        return Id3sqlError(f"{message} Give NULL (None) where a value is unknown.")
+
+    def _coerce(self, column: str, raw: object) -> Value | None:
+        try:
+            return coerce(raw, self._features[column].kind)
+        except ValueError as error:
+            if getattr(raw, "shape", ()):  # a whole column of a frame
+                raise UsageError(f"Column {column!r} holds many values. {_ROWS}") from None
+            raise Id3sqlError(f"Column {column!r}: {error}.") from None
+
+    def _lay_out(self, node: Node) -> Any:
+        node_id = next(self._ids)
+        if not isinstance(node, Key):
+            return node_id
+        feature = self._features[node.column]
+        branches = [(relation, self._lay_out(relation.child)) for relation in node.relations]
+        on_null = next((step for relation, step in branches if relation.null), _NO_MATCH)
+        on_other = next((step for relation, step in branches if relation.other), _NO_MATCH)
+        steps: Any
+        bounds: list[Value] | None
+        if feature.is_categorical:
+            bounds = None
+            steps = {value: step for each, step in branches for value in each.values or ()}
+        else:
+            ranges = [(each, step) for each, step in branches if each.values is None]
+            ends: set[Value] = {end for each, _ in ranges for end in (each.at_least, each.below)}
+            bounds = sorted(ends - {None})
+            steps = [_NO_MATCH] * (len(bounds) + 1)
+            for each, step in ranges:
+                first = 0 if each.at_least is None else bisect_right(bounds, each.at_least)
+                stop = len(steps) if each.below is None else bisect_right(bounds, each.below)
+                steps[first:stop] = [step] * (stop - first)
+        native_type = NATIVE_TYPES[feature.kind]
+        # A plain tuple unpacks faster than a named one.
+        return tuple(_Test(node.column, native_type, bounds, steps, on_null, on_other, node_id))
+
+
+def check_rows(rows: object) -> None:
+    """Refuse what would be walked as something other than rows, as a frame is by its names."""
+    is_frame = hasattr(type(rows), "columns") and hasattr(type(rows), "shape")
+    if is_frame or isinstance(rows, Mapping | str) or not isinstance(rows, Iterable):
+        raise UsageError(f"The rows cannot be a {type(rows).__name__}. {_ROWS}")
+
+
+def _not_a_row(row: object) -> UsageError:
+    return UsageError(f"A row cannot be a {type(row).__name__}. {_ROWS}")
+
+
+def unseen_value_error(column: str, value: Value | None) -> UnseenValueError:
+    return UnseenValueError(
+        f"Column {column!r} has the value {value_words(value)}, for which the tree has no branch."
+        " Train again on rows that have it, or with --on-unseen majority."
+    )

@@ -1,0 +1,35 @@
+"""What is known about how a tree came to be."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """Which rows were read. It holds SQL, so it stays in the store and is never exported."""
+
+    source: str
+    """The name of a table or view, or a SELECT."""
+    where: str | None = None
+    key: tuple[str, ...] = ()
+    highest_key: int | None = None
+    """With one integer key: rows above this one arrived after training."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Training:
+    """The facts behind the summary after training."""
+
+    origin: Origin | None = None
+    rows_without_target: int = 0
+    left_out: Mapping[str, str] = field(default_factory=dict)
+    """Columns that were not offered to the tree, each with the reason."""
+    giveaways: tuple[str, ...] = ()
+    """Columns that leak the target. The name is that of the stored field."""
+    notes: tuple[str, ...] = ()
+    evaluations: tuple[Mapping[str, Any], ...] = ()
+    """Results of `holdout` and `cv`, as JSON documents."""
+    counting_path: str = ""
+    queries: int = 0
+    seconds: float = 0.0

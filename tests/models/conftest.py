@@ -1,8 +1,0 @@
-import pytest
-
-from tests.models.customers import Shop
-
-
-@pytest.fixture
-def shop(db):
-    return Shop(db)
