@@ -21,7 +21,7 @@ from id3sql.cli.common import (
     listed,
     note,
 )
-from id3sql.errors import RefusedError, UsageError, did_you_mean
+from id3sql.errors import RefusedError, UsageError, check_choice, did_you_mean
 
 app = group()
 
@@ -49,8 +49,8 @@ _FORMAT_OF_SUFFIX = {f".{each}": each for each in Format} | {
 def show(
     common: Common,
     model: Model,
-    form: Annotated[
-        Format | None,
+    name: Annotated[
+        str | None,
         Option(
             "--format",
             metavar="FORMAT",
@@ -74,10 +74,13 @@ def show(
 
     Example: id3sql show churn -o churn.html
     """
-    if form is None:
+    if name is None:
         form = _format_of(output)
         if common.json and form is Format.TEXT and max_depth is None:
             form = Format.JSON
+    else:
+        check_choice("--format", name, [each.value for each in Format])
+        form = Format(name)
     tree = common.store().load(model)
     if form is not Format.SQL:
         if table or where or key:

@@ -62,6 +62,7 @@ def test_every_format_is_shown(cli, tmp_path):
         assert "age" in cli("show", "customers", "--format", form).stdout
     cli("show", "customers", "--format", "rules", "-o", tmp_path / "rules.txt")
     assert "21 <= age < 41" in (tmp_path / "rules.txt").read_text(encoding="utf-8")
+    assert "--format cannot be 'png'" in run_cli("show", "customers", "--format", "png").stderr
 
 
 def test_the_sql_runs_as_it_is_in_the_databases_own_client(db, cli):
