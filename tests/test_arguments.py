@@ -86,3 +86,9 @@ def test_results_have_public_forms(shop):
     store = aio.Store(shop.db.url)
     assert asyncio.run(store.versions()) == [asyncio.run(store.version("churn"))]
     assert id3sql.__version__ == version("id3sql")
+
+
+@pytest.mark.parametrize("option", ["decimal", "date_order"])
+def test_an_empty_choice_is_refused(option):
+    with pytest.raises(id3sql.UsageError, match="cannot be ''"):
+        id3sql.import_file("rows.csv", "sqlite://", **{option: ""})

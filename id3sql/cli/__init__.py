@@ -27,12 +27,9 @@ app = group(
 )
 for commands in (importing, training, reading, scoring, scheduling, models):
     app.add_typer(commands.app)
-for name, commands_of in (
-    ("schedule", scheduling.schedule),
-    ("models", models.commands),
-    ("db", upgrading.app),
-):
-    app.add_typer(commands_of, name=name)
+app.add_typer(scheduling.schedule, name="schedule")
+app.add_typer(models.commands, name="models")
+app.add_typer(upgrading.app, name="db")
 
 
 def _print_version(is_asked: bool) -> None:

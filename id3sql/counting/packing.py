@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from id3sql.engines.aggregator import NO_GROUPS, NODE, Groups
+from id3sql.engines.aggregator import NODE, Groups
 from id3sql.learn.counts import Counts, Layout
 from id3sql.learn.segments import Integers
 from id3sql.sql.compose import Sql, join, sql
 from id3sql.sql.conditions import Coding
 
 _WORD_BITS = 62
+_NO_GROUPS = (np.zeros(0, dtype=np.int64),) * 2
 
 
 class Field(NamedTuple):
@@ -165,7 +166,7 @@ def _gap(mask: int, nodes: int) -> Field | None:
 
 def joined(parts: Iterable[Groups]) -> Groups:
     """Each key once, in order, with the sum of its rows."""
-    keys, rows = map(np.concatenate, zip(NO_GROUPS, *parts, strict=True))
+    keys, rows = map(np.concatenate, zip(_NO_GROUPS, *parts, strict=True))
     if not len(keys):
         return keys, rows
     if keys.max() <= min(8 * len(keys) + 4096, 2**21):

@@ -3,24 +3,23 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar, Literal
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias
 
 from id3sql.engines.session import Session
-from id3sql.learn.segments import Integers
 from id3sql.sql.compose import Sql, batched, bisect, case, join, sql
+
+if TYPE_CHECKING:
+    from id3sql.learn.segments import Integers
 
 CountsForm = Literal["rows", "text", "list"]
 """How counts come back: as they are; with values `as_text`; or, for integers on an engine with a
 `listing`, as one row per key that has the list and its number of pairs."""
-Groups = tuple[Integers, Integers]
+Groups: TypeAlias = "tuple[Integers, Integers]"
 """Integer keys, and the rows with each."""
 
 NODE = Sql("node")
 """A row's place among the nodes that are being counted, from 1."""
 KEYS_PER_STATEMENT = 100
-NO_GROUPS: Groups = (np.zeros(0, dtype=np.int64),) * 2
 
 _ROUTED = Sql("id3sql_node")
 
@@ -123,14 +122,12 @@ class Aggregator:
 
     def fetch(self, query: Callable[[CountsForm], Sql], keys: int) -> list[Groups]:
         """Each key's groups, from one statement."""
+        import numpy as np  # only training needs it, and every command loads this file
+
         if self.listing is not None and (lists := self._fetch_lists(query("list"))) is not None:
-            numbers = {
-                tag: np.fromstring(text, dtype=np.int64, sep=",") for tag, text in lists.items()
-            }
-            return [
-                (numbers[t][::2], numbers[t][1::2]) if t in numbers else NO_GROUPS
-                for t in range(keys)
-            ]
+            texts = (lists.get(tag, "") for tag in range(keys))
+            numbers = (np.fromstring(text, dtype=np.int64, sep=",") for text in texts)
+            return [(pairs[::2], pairs[1::2]) for pairs in numbers]
         rows = self.session.rows(query("rows"))
         table = np.array(list(map(tuple, rows)), dtype=np.int64).reshape(-1, 3)
         parts = (table[table[:, 0] == tag] for tag in range(keys))

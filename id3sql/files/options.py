@@ -49,8 +49,10 @@ class FileOptions:
     def __post_init__(self) -> None:
         for kind in self.types.values():
             check_choice("--type", kind, [each.value for each in KINDS])
-        check_choice("--decimal", self.decimal or "point", ["point", "comma"])
-        check_choice("--date-order", self.date_order or "dmy", ["dmy", "mdy", "ymd"])
+        if self.decimal is not None:
+            check_choice("--decimal", self.decimal, ["point", "comma"])
+        if self.date_order is not None:
+            check_choice("--date-order", self.date_order, ["dmy", "mdy", "ymd"])
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
             raise UsageError("--delimiter takes one character, such as ';', or the word tab.")
         if self.header_line is not None and self.header_line < 0:

@@ -119,11 +119,11 @@ class _Checkup:
         self._database = database
         self._schedule = schedule
         self._on_its_table = _RUN.destination == schedule.destination
+        self._its_own = self._on_its_table, _RUN.schedule == schedule.name
 
     def health(self, grace: timedelta | None) -> Health:
         schedule = self._schedule
-        its_own = self._on_its_table, _RUN.schedule == schedule.name
-        last = last_run(self._store_session, *its_own, _RUN.outcome != Outcome.RUNNING.value)
+        last = last_run(self._store_session, *self._its_own, _RUN.outcome != Outcome.RUNNING.value)
         if schedule.paused:
             return Health(schedule, last, ())
         problems = tuple(self._problems(last, grace))
@@ -168,8 +168,7 @@ class _Checkup:
 
     def _killed_in_a_row(self, unmarked: ScoringRun | None) -> int:
         """How many of its latest runs died. `unmarked` has, but is still logged as running."""
-        its_own = self._on_its_table, _RUN.schedule == self._schedule.name
-        latest = find_runs(self._store_session, *its_own, limit=_MAX_RUNS_TO_COUNT)
+        latest = find_runs(self._store_session, *self._its_own, limit=_MAX_RUNS_TO_COUNT)
         ended = [run for run in latest if run.outcome is not Outcome.RUNNING or run == unmarked]
         return len(
             [*takewhile(lambda run: run.outcome is Outcome.KILLED or run == unmarked, ended)]

@@ -1,4 +1,4 @@
-"""What a dialect reports about a table."""
+"""What a catalog reports about a table."""
 
 import re
 from dataclasses import dataclass

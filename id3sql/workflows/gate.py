@@ -129,22 +129,22 @@ class _Contest:
 
     def _comparison(self) -> Comparison | None:
         unseen = [unless(each) for each in map(self._learned_by, self._trees) if each != FALSE]
-        fair = self._compare(self._scope, *unseen, rows_a_label=_MIN_FAIR_ROWS_PER_LABEL)
+        fair = self._compare(self._scope, *unseen, rows_per_label=_MIN_FAIR_ROWS_PER_LABEL)
         is_settled = fair is not None and (fair.is_precise or not unseen)
         if fair is None and self._scope != TRUE:
-            fair = self._compare(*unseen, rows_a_label=_MIN_FAIR_ROWS_PER_LABEL)
+            fair = self._compare(*unseen, rows_per_label=_MIN_FAIR_ROWS_PER_LABEL)
         if fair is not None and (is_settled or fair.is_worse or fair.is_better):
             return fair
         # A handful of rows, or rows of another sort, could let a far worse tree through.
-        overall = self._compare(self._scope, rows_a_label=1)
+        overall = self._compare(self._scope, rows_per_label=1)
         return overall if fair is None or (overall is not None and overall.is_worse) else fair
 
-    def _compare(self, *conditions: Sql, rows_a_label: int) -> Comparison | None:
+    def _compare(self, *conditions: Sql, rows_per_label: int) -> Comparison | None:
         """On the rows that meet the conditions, if two labels have so many of them."""
         evaluations = []
         for tree in self._trees:
             evaluation = self._evaluate(tree, *conditions)
-            if evaluation is None or not has_two_labels(evaluation, rows_a_label):
+            if evaluation is None or not has_two_labels(evaluation, rows_per_label):
                 return None
             evaluations.append(evaluation)
         shares = [self._share(tree, *conditions) for tree in self._trees]
@@ -153,7 +153,7 @@ class _Contest:
         if is_guess or self._trees[0] == self._trees[1]:
             live, candidate = map(AdjustedEvaluation, evaluations)
         else:
-            live, candidate = map(self._showing, self._trees, evaluations, shares)
+            live, candidate = map(self._adjusted, self._trees, evaluations, shares)
         words = f"rows of {self._reader.source.title}"
         if any(shares):
             words += ", training rows among them"
@@ -163,7 +163,7 @@ class _Contest:
             words += " that neither version was trained on"
         return Comparison.of(live, candidate, words, is_fair=shares == [0, 0])
 
-    def _showing(
+    def _adjusted(
         self, tree: Tree, evaluation: Evaluation, share: float | None
     ) -> AdjustedEvaluation:
         if share == 0:

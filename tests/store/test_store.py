@@ -250,3 +250,11 @@ def test_the_documented_grants_are_enough(db):
     models.rollback(keeper, "m")
     models.delete(keeper, "m@2")
     assert [str(each) for each in keeper.versions()] == ["m@1"]
+
+
+def test_reading_and_scoring_do_not_load_numpy():
+    script = (
+        "import sys, id3sql; id3sql.Store('sqlite://'), id3sql.score, id3sql.render;"
+        " sys.exit('numpy' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
