@@ -4,7 +4,6 @@ The drivers and SQLAlchemy each read these options in their own way, so none of 
 """
 
 import configparser
-import errno
 import os
 import re
 import ssl
@@ -52,7 +51,7 @@ _PLAIN_TEXT: dict[str, dict[str, Any]] = {
     "asyncmy": {"ssl": False},
 }
 
-_CANNOT_CONNECT, _GONE_AWAY, _TLS_ERROR = 2003, 2006, 2026
+_CANNOT_CONNECT, _GONE_AWAY, _LOST, _TLS_ERROR = 2003, 2006, 2013, 2026
 # The first pattern that a driver's message matches gives the cause and the mend.
 _FAILURES = {
     "doesn't support|WRONG_VERSION_NUMBER|RECORD_LAYER_FAILURE": (
@@ -150,7 +149,7 @@ def _connect(dialect: Dialect, arguments: dict[str, Any]) -> Any:
         code, message = error.args[0], str(error.args[-1])
         # A server that refuses the client's certificate may hang up before its alert is read.
         hung_up = code == _GONE_AWAY or isinstance(error.__cause__, ConnectionResetError)
-        hung_up |= f"[Errno {errno.ECONNRESET}]" in message  # asyncmy may keep only its text
+        hung_up |= code == _LOST and "[Errno " in message  # asyncmy keeps only the error's text
         if arguments.get("ssl") and (hung_up or "[SSL" in message):
             raise dialect.loaded_dbapi.OperationalError(_TLS_ERROR, message) from None
         raise
