@@ -1,32 +1,44 @@
-"""Test accuracy and leaves at default settings, beside Weka's J48 and tuned scikit-learn.
+"""Test accuracy, AUC, log-loss and leaves at default settings, on public data sets.
 
-Run `python -m benchmarks.accuracy [SET...]`. Every fifth row is held out, as for the references.
+`python -m benchmarks.accuracy [SET...]` holds out every fifth row, as the references did.
+`--against DIR` instead runs 5-fold cross-validation, of this code and of another checkout.
 """
 
 import argparse
 import csv
 import gzip
+import json
 import sqlite3
 import statistics
+import subprocess
+import sys
 import tempfile
 from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
 import id3sql
 from benchmarks.workloads import DATA
 
-PEERS = ("weka-j48", "sklearn-tuned")
-TOO_SMALL = ("play-tennis", "contact-lenses")
+FOLDS = 5
 NUMBERED_CATEGORIES = ("deg-malig",)
+ROOT = Path(__file__).resolve().parents[1]
+
+
+class Result(NamedTuple):
+    accuracy: float
+    auc: float
+    log_loss: float
+    leaves: float
 
 
 def read_references():
+    """Each learner's Result on each set."""
     references = {}
-    with (DATA / "reference.csv").open(newline="", encoding="utf-8") as file:
+    with (DATA / "ranking-reference.csv").open(newline="", encoding="utf-8") as file:
         for row in csv.DictReader(file):
-            if row["learner"] in PEERS and row["dataset"] not in TOO_SMALL:
-                result = float(row["accuracy"]), int(row["leaves"])
-                references.setdefault(row["dataset"], {})[row["learner"]] = result
+            result = Result(*(float(row[name]) for name in Result._fields))
+            references.setdefault(row["learner"], {})[row["dataset"]] = result
     return references
 
 
@@ -51,51 +63,84 @@ def _numbers(cells):
         return None
 
 
-def measure(name):
+def measure(name, folds):
+    """The mean Result, with each of these folds as the test rows in turn."""
     types, rows = read_set(name)
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "data.db"
-        with closing(sqlite3.connect(path)) as connection, connection:
-            columns = ", ".join(f'"{column}" {sql_type}' for column, sql_type in types.items())
-            connection.execute(f"CREATE TABLE data (row_id INTEGER PRIMARY KEY, {columns})")
-            connection.executemany(
-                f"INSERT INTO data VALUES (NULL{', ?' * len(types)})",
-                (row for index, row in enumerate(rows) if index % 5 != 4),
-            )
-        tree = id3sql.train(id3sql.Table(f"sqlite:///{path}", "data"), target=list(types)[-1])
-    held_out = rows[4::5]
-    labels = tree.predict_many(dict(zip(types, row, strict=True)) for row in held_out)
-    right = sum(label == row[-1] for label, row in zip(labels, held_out, strict=True))
-    return right / len(held_out), tree.leaves
+    results = []
+    for fold in folds:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder) / "data.db"
+            _write(path, "train", types, (row for at, row in enumerate(rows) if at % FOLDS != fold))
+            _write(path, "test", types, rows[fold::FOLDS])
+            tree = id3sql.train(id3sql.Table(f"sqlite:///{path}", "train"), target=list(types)[-1])
+            found = id3sql.evaluate(tree, id3sql.Table(f"sqlite:///{path}", "test"))
+        results.append(Result(found.accuracy, found.auc, found.log_loss, tree.leaves))
+    return mean(results)
+
+
+def _write(path, table, types, rows):
+    with closing(sqlite3.connect(path)) as connection, connection:
+        columns = ", ".join(f'"{column}" {sql_type}' for column, sql_type in types.items())
+        connection.execute(f"CREATE TABLE {table} (row_id INTEGER PRIMARY KEY, {columns})")
+        connection.executemany(f"INSERT INTO {table} VALUES (NULL{', ?' * len(types)})", rows)
+
+
+def mean(results):
+    """Of leaves, the geometric one."""
+    *figures, leaves = zip(*results, strict=True)
+    return Result(*map(statistics.mean, figures), statistics.geometric_mean(leaves))
+
+
+def cross_validate(checkouts, names):
+    """Each checkout's Results, from a process of its own, which imports its id3sql."""
+    script = (
+        "import json, sys; sys.path.insert(0, sys.argv[1]); import id3sql;"
+        " sys.path.insert(0, sys.argv[2]); from benchmarks.accuracy import FOLDS, measure;"
+        " print(json.dumps([measure(name, range(FOLDS)) for name in sys.argv[3:]]))"
+    )
+    runs = {
+        title: subprocess.Popen(
+            [sys.executable, "-c", script, str(path), str(ROOT), *names], stdout=subprocess.PIPE
+        )
+        for title, path in checkouts.items()
+    }
+    return {
+        title: dict(zip(names, map(Result._make, json.loads(run.communicate()[0])), strict=True))
+        for title, run in runs.items()
+    }
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", nargs="*", metavar="SET", help="by default, all")
-    chosen = parser.parse_args().sets
-    if not (DATA / "reference.csv").exists():
-        parser.error(f"the data sets and their reference.csv are not in {DATA}")
+    parser.add_argument("--against", type=Path, metavar="DIR", help="another checkout of id3sql")
+    arguments = parser.parse_args()
+    if not (DATA / "ranking-reference.csv").exists():
+        parser.error(f"the data sets and their ranking-reference.csv are not in {DATA}")
     references = read_references()
-    if unknown := set(chosen) - set(references):
-        parser.error(f"no set {min(unknown)!r}; choose from {', '.join(references)}")
+    known = list(next(iter(references.values())))
+    if unknown := set(arguments.sets) - set(known):
+        parser.error(f"no set {min(unknown)!r}; choose from {', '.join(known)}")
+    names = arguments.sets or known
+    if arguments.against is None:
+        sides = {"id3sql": {name: measure(name, [FOLDS - 1]) for name in names}, **references}
+    elif (arguments.against / "id3sql").is_dir():
+        sides = cross_validate({"id3sql": ROOT, "other": arguments.against.resolve()}, names)
+    else:
+        parser.error(f"{arguments.against} has no id3sql folder")
 
-    print("| set |", " | ".join(f"{each} | leaves" for each in ("id3sql", *PEERS)), "|")
-    print("| --- |" + " ---: |" * 2 * (1 + len(PEERS)))
-    table = []
-    for name in chosen or references:
-        table.append([measure(name), *(references[name][peer] for peer in PEERS)])
-        _print_row(name, table[-1])
-    means = [
-        (statistics.mean(accuracies), statistics.geometric_mean(leaves))
-        for accuracies, leaves in (zip(*side, strict=True) for side in zip(*table, strict=True))
-    ]
+    print("| set |", " | ".join(f"{side} | AUC | log-loss | leaves" for side in sides), "|")
+    print("| --- |" + " ---: |" * len(Result._fields) * len(sides))
+    for name in names:
+        _print_row(name, [results[name] for results in sides.values()])
+    means = [mean(results[name] for name in names) for results in sides.values()]
     _print_row("mean (of leaves: geometric)", means)
-    print(f"\nid3sql has {means[0][1] / means[1][1]:.2f} of J48's leaves.")
+    print(f"\nid3sql has {means[0].leaves / means[1].leaves:.2f} of the next side's leaves.")
 
 
 def _print_row(title, results):
-    cells = (f"{accuracy:.2%} | {leaves:,.0f}" for accuracy, leaves in results)
-    print(f"| {title} |", " | ".join(cells), "|", flush=True)
+    cells = ("{:.2%} | {:.4f} | {:.4f} | {:,.1f}".format(*result) for result in results)
+    print(f"| {title} |", " | ".join(cells), "|")
 
 
 if __name__ == "__main__":

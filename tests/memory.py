@@ -9,6 +9,7 @@ from decimal import Decimal
 import numpy as np
 
 from id3sql.learn.binning import choose_edges
+from id3sql.learn.boundaries import ClassValues, find_boundaries
 from id3sql.learn.counts import FINISHED, ROOT, Counts, Layout
 from id3sql.learn.grower import grow
 from id3sql.tree import NULL_CODE, Feature, Kind, Settings
@@ -94,11 +95,11 @@ def prepare(columns, target, settings, kinds=None):
         if as_categories or not kind.is_ordered:
             commonest = sorted(found, key=lambda value: (-found[value], value))[:MAX_VALUES]
             return _coded(Feature(name, kind, values=tuple(sorted(commonest))), values)
-        return _coded(Feature(name, kind, edges=_edges(found, kind)), values)
+        return _coded(Feature(name, kind, edges=_edges(values, classes, kind)), values)
 
     offered = set(settings.features or columns) - {target, *settings.exclude}
-    pairs = [coded(name) for name in columns if name in offered]
     label, classes = coded(target)
+    pairs = [coded(name) for name in columns if name in offered]
     layout = Layout([feature for feature, _ in pairs], len(label.values))
     counter = MemoryCounter(layout, [codes for _, codes in pairs], [code - 1 for code in classes])
     return counter, layout, counter.count(range(ROOT, ROOT + 1), len(classes)), label
@@ -119,17 +120,25 @@ def _kind_of(values):
     return next((kind for held, kind in KINDS.items() if held in types), Kind.TEXT)
 
 
-def _edges(found, kind):
-    values = sorted(found)
+def _edges(cells, classes, kind):
+    found = collections.Counter(
+        pair for pair in zip(cells, classes, strict=True) if pair[0] is not None
+    )
+    values = [value for value, _ in found]
     if kind.is_temporal:
         numbers = np.array(values, "M8[D]" if kind is Kind.DATE else "M8[s]").astype(np.int64)
     elif all(abs(value) < 1e66 and value == int(value) for value in values):
         numbers = np.array([int(value) for value in values], dtype=object)
     else:
         numbers = np.array([float(value) for value in values])
-    distinct, places = np.unique(numbers, return_inverse=True)
-    rows = np.bincount(places, [found[value] for value in values]).astype(np.int64)
-    return choose_edges(distinct, rows, kind)
+    distinct, ranks = np.unique(numbers, return_inverse=True)
+    labels, rows = (
+        np.array([(label, n) for (_, label), n in found.items()], dtype=int).reshape(-1, 2).T
+    )
+    gaps = find_boundaries(
+        ClassValues(ranks, labels, rows), np.zeros(max(classes, default=0) + 1, bool)
+    ).gaps
+    return choose_edges(distinct, np.bincount(ranks, rows).astype(np.int64), kind, gaps)
 
 
 def _coded(feature, values):

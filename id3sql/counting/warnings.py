@@ -1,15 +1,29 @@
 """What a user should know about the columns that were counted."""
 
-import unicodedata
+import re
+import shlex
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
+from id3sql.counting.categories import MAX_VALUES
 from id3sql.sql.compose import sql
 from id3sql.table.reader import Reader
-from id3sql.tree import NULL_CODE, Feature, Kind
-from id3sql.tree.words import value_words
+from id3sql.tree import NULL_CODE, Feature, Kind, Tree
+from id3sql.tree.words import plain_spelling, value_words
 
 _MAX_EXAMPLES = 3
+_FEW_VALUES = 12  # as categories, they do no worse than with thresholds
+_MIN_IDENTIFIERS = 10
+_NEARLY_ALL = 0.9
+_DAY = r"\d{4}-\d\d-\d\d"
+_TEXT_KINDS = (  # each with whether a cast reads it; digits after a leading zero are a code
+    (r"[-+]?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)([eE][-+]?\d+)?", Kind.FLOAT, True),
+    (_DAY, Kind.DATE, True),
+    (_DAY + r"([ T]\d\d:\d\d(:\d\d(\.\d+)?)?Z?)?", Kind.DATETIME, True),
+    (r"(\d\d?[-/.]\d\d?[-/.]\d{4}|\d{4}[-/.]\d\d?[-/.]\d\d?)([ T].*)?", Kind.DATE, False),
+    (r"-?[$€£¥]? ?-?(0|[1-9]\d*)([,. ]\d{3})*([.,]\d+)? ?[%$€£¥]?", Kind.FLOAT, False),
+)
+_PLAIN_FORMS = {Kind.FLOAT: "1234.5", Kind.DATE: "2026-01-31"}
 
 
 def idle_columns(features: Sequence[Feature]) -> dict[str, str]:
@@ -30,7 +44,7 @@ def column_notes(reader: Reader, features: Sequence[Feature]) -> Iterator[str]:
     for feature in features:
         if feature.is_pooled and feature.values:
             yield (
-                f"{feature.name!r} keeps its {len(feature.values):,} commonest values;"
+                f"{feature.name!r} keeps {_kept_words(len(feature.values))};"
                 f" the others, in {feature.counts[-1]:,} rows, count as one rare value."
             )
         if feature.kind is Kind.TEXT and (alike := _look_alikes(feature)):
@@ -38,10 +52,56 @@ def column_notes(reader: Reader, features: Sequence[Feature]) -> Iterator[str]:
     yield from _unreadable_values(reader, features)
 
 
+def text_notes(
+    reader: Reader, features: Sequence[Feature], examples: Mapping[str, Sequence[bytes]]
+) -> Iterator[str]:
+    """For numbers and dates that are held as text. `examples` stand in where no values are kept."""
+    source = reader.source
+    for feature in features:
+        values = [each.decode(errors="replace") for each in examples.get(feature.name, ())]
+        if (
+            feature.kind is not Kind.TEXT
+            or len(values := values or [*(feature.values or ())]) <= _FEW_VALUES
+        ):
+            continue
+        for pattern, kind, is_plain in _TEXT_KINDS:
+            if sum(bool(re.fullmatch(pattern, v.strip())) for v in values) > _NEARLY_ALL * len(
+                values
+            ):
+                cast = source.dialect.cast_text(source.columns[feature.name].raw, kind)
+                first = "" if is_plain else f", once they are written as {_PLAIN_FORMS[kind]}"
+                yield (
+                    f"{feature.name!r} holds {kind.family} as text, so each is a category and no"
+                    f" threshold is tried. Give it in a view or a SELECT as {cast}{first}."
+                )
+                break
+
+
+def memorised_notes(tree: Tree) -> Iterator[str]:
+    """Only --classic, --no-prune and tiny tables let a column of names or row numbers in."""
+    for name, feature in tree.features.items():
+        values = len(feature.values or ())
+        if (
+            values >= _MIN_IDENTIFIERS
+            and values > _NEARLY_ALL * sum(feature.counts[1:-1])
+            and not feature.is_pooled
+        ):
+            yield (
+                f"{name!r} has a different value in nearly every row, like an identifier, so the"
+                f" tree only remembers those rows. Leave it out with --exclude {shlex.quote(name)}."
+            )
+
+
+def _kept_words(values: int) -> str:
+    if values == MAX_VALUES:
+        return f"its {values:,} commonest values"
+    return f"{values:,} of its values, for being common or for marking a class"
+
+
 def _look_alikes(feature: Feature) -> str:
     groups = defaultdict(list)
     for value in feature.values or ():
-        groups[unicodedata.normalize("NFKC", value).strip().casefold()].append(value)
+        groups[plain_spelling(value)].append(value)
     alike = [group[:_MAX_EXAMPLES] for group in groups.values() if len(group) > 1]
     return "; ".join(", ".join(map(value_words, group)) for group in alike[:_MAX_EXAMPLES])
 

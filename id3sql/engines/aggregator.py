@@ -1,6 +1,7 @@
 """Queries that count rows by several keys in one scan, and the decoding of their results."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias
@@ -19,6 +20,7 @@ Groups: TypeAlias = "tuple[Integers, Integers]"
 
 NODE = Sql("node")
 """A row's place among the nodes that are being counted, from 1."""
+LABEL = Sql("label")
 KEYS_PER_STATEMENT = 100
 
 _ROUTED = Sql("id3sql_node")
@@ -97,19 +99,29 @@ class Aggregator:
 
     def count_values(
         self, rows: Sql, keys: Sequence[Sql], *, are_numbers: bool, limit: int | None
-    ) -> Iterable[tuple[int, Any, int]]:
-        """`grouped_counts` of values of any type. Numbers may come as text, and NULL not at all."""
+    ) -> Iterator[tuple[int, Any, Iterable[tuple[Any, int]]]]:
+        """Count a SELECT's rows by their LABEL and each key in turn, whose values have any type.
+
+        It gives a key's index, a label, and values with their rows. Numbers may come as text, and
+        NULL not at all.
+        """
+        # Or PostgreSQL would take a key that equals the label to be in every grouping set.
+        rows = self._computed_once(rows)
         if are_numbers and self.lists_fractions:
-            lists = self._fetch_lists(self.grouped_counts(rows, keys, "list"), may_lack_null=True)
-            if lists is not None:
-                parts = ((tag, text.split(",")) for tag, text in lists.items())
-                return [
-                    (tag, k, int(n))
-                    for tag, each in parts
-                    for k, n in zip(each[::2], each[1::2], strict=True)
-                ]
-        query = self.grouped_counts(rows, keys, "text")
-        return self.session.rows(sql("{} LIMIT {}", query, limit) if limit else query)
+            query = self.grouped_counts(rows, keys, "list", [LABEL])
+            if (lists := self._fetch_lists(query, may_lack_null=True)) is not None:
+                for (tag, label), text in lists.items():
+                    parts = text.split(",")
+                    yield tag, label, zip(parts[::2], map(int, parts[1::2]), strict=True)
+                return
+        query = self.grouped_counts(rows, keys, "text", [LABEL])
+        groups = defaultdict(list)
+        for tag, label, value, count in self.session.rows(
+            sql("{} LIMIT {}", query, limit) if limit else query
+        ):
+            groups[tag, label].append((value, count))
+        for (tag, label), counts in groups.items():
+            yield tag, label, counts
 
     def fetch_all(
         self, query: Callable[[Sequence[Sql], CountsForm], Sql], keys: Sequence[Sql]
@@ -125,7 +137,7 @@ class Aggregator:
         import numpy as np  # only training needs it, and every command loads this file
 
         if self.listing is not None and (lists := self._fetch_lists(query("list"))) is not None:
-            texts = (lists.get(tag, "") for tag in range(keys))
+            texts = (lists.get((tag,), "") for tag in range(keys))
             numbers = (np.fromstring(text, dtype=np.int64, sep=",") for text in texts)
             return [(pairs[::2], pairs[1::2]) for pairs in numbers]
         rows = self.session.rows(query("rows"))
@@ -133,15 +145,17 @@ class Aggregator:
         parts = (table[table[:, 0] == tag] for tag in range(keys))
         return [(part[:, 1], part[:, 2]) for part in parts]
 
-    def grouped_counts(self, rows: Sql, keys: Sequence[Sql], form: CountsForm) -> Sql:
+    def grouped_counts(
+        self, rows: Sql, keys: Sequence[Sql], form: CountsForm, by: Sequence[Sql] = ()
+    ) -> Sql:
         """Count a SELECT's rows by each key in turn, in one scan.
 
-        A result row has a key's index, one of its values and the rows that have that value.
+        A result row has a key's index, any columns `by`, one of its values, and their rows.
         """
         if self.has_grouping_sets:
-            return self._grouping_sets(rows, keys, form)
+            return self._grouping_sets(rows, keys, form, by)
         shared = Sql("id3sql_rows")
-        arms = [self.counts_by(shared, key, tag, form) for tag, key in enumerate(keys)]
+        arms = [self.counts_by(shared, key, tag, form, by) for tag, key in enumerate(keys)]
         return sql("WITH {} AS ({}) {}", shared, rows, join(arms, " UNION ALL "))
 
     def paired_counts(self, rows: Sql, keys: Sequence[Sql], form: CountsForm) -> Sql:
@@ -156,41 +170,50 @@ class Aggregator:
         )
         return self._in_form(counts, form)
 
-    def counts_by(self, relation: Sql, key: Sql, tag: int, form: CountsForm) -> Sql:
+    def counts_by(
+        self, relation: Sql, key: Sql, tag: int, form: CountsForm, by: Sequence[Sql] = ()
+    ) -> Sql:
         """One key's part of `grouped_counts`, from a table and any WHERE clause."""
-        if form == "list" and self.listing is not None:
-            outputs = sql("{}, COUNT(*)", self.listing)
-        else:
-            outputs = sql("{}, n", self.dialect.as_text(Sql("k")) if form == "text" else Sql("k"))
-        return sql(
-            "SELECT {}, {} FROM (SELECT {}{} AS k, COUNT(*) AS n FROM {} GROUP BY 1) AS counted",
-            tag,
-            outputs,
+        counts = sql(
+            "SELECT {}{} AS k, {} AS n FROM {} GROUP BY {}",
             self.shared_rows_hint if relation == "id3sql_rows" else Sql(""),
             key,
+            join([*by, Sql("COUNT(*)")]),
             relation,
+            join([1, *by]),
         )
+        if form == "list" and self.listing is not None:
+            query = sql(
+                "SELECT {}, COUNT(*) FROM ({}) AS counted", join([tag, *by, self.listing]), counts
+            )
+            return sql("{} GROUP BY {}", query, join(by)) if by else query
+        value = self.dialect.as_text(Sql("k")) if form == "text" else Sql("k")
+        return sql("SELECT {}, n FROM ({}) AS counted", join([tag, *by, value]), counts)
 
-    def _grouping_sets(self, rows: Sql, keys: Sequence[Sql], form: CountsForm) -> Sql:
+    def _grouping_sets(
+        self, rows: Sql, keys: Sequence[Sql], form: CountsForm, by: Sequence[Sql]
+    ) -> Sql:
         names = [sql("k{}", at) for at in range(len(keys))]
         values = [self.dialect.as_text(name) if form == "text" else name for name in names]
+        tag = case((sql("GROUPING({}) = 0", name), at) for at, name in enumerate(names))
         counts = sql(
-            "SELECT {tag} AS tag, COALESCE({values}, NULL) AS k, COUNT(*) AS n"
+            "SELECT {tag}, COALESCE({values}, NULL) AS k, COUNT(*) AS n"
             " FROM (SELECT {keys} FROM ({rows}) AS id3sql_rows) AS keyed"
             " GROUP BY GROUPING SETS ({names})",
-            tag=case((sql("GROUPING({}) = 0", name), at) for at, name in enumerate(names)),
+            tag=join([sql("{} AS tag", tag), *by]),
             values=join(values),
-            keys=join(sql("{} AS {}", *each) for each in zip(keys, names, strict=True)),
+            keys=join([*by, *(sql("{} AS {}", *each) for each in zip(keys, names, strict=True))]),
             rows=rows,
-            names=join(sql("({})", name) for name in names),
+            names=join(sql("({})", join([*by, name])) for name in names),
         )
-        return self._in_form(counts, form)
+        return self._in_form(counts, form, by)
 
-    def _in_form(self, counts: Sql, form: CountsForm) -> Sql:
+    def _in_form(self, counts: Sql, form: CountsForm, by: Sequence[Sql] = ()) -> Sql:
         """Rows of tag, k and n, as one row per tag if that is asked for."""
         if form != "list" or self.listing is None:
             return counts
-        return sql("SELECT tag, {}, COUNT(*) FROM ({}) AS counted GROUP BY 1", self.listing, counts)
+        query = "SELECT {0}, {1}, COUNT(*) FROM ({2}) AS counted GROUP BY {0}"
+        return sql(query, join([Sql("tag"), *by]), self.listing, counts)
 
     def _computed_once(self, rows: Sql) -> Sql:
         """A SELECT whose outputs the planner will not copy into each place that reads them."""
@@ -200,14 +223,16 @@ class Aggregator:
         codes = {NODE: node, **scan.codes}
         return [sql("{} AS {}", self.dialect.widened(code), name) for name, code in codes.items()]
 
-    def _fetch_lists(self, query: Sql, *, may_lack_null: bool = False) -> dict[int, str] | None:
-        """The text of each key that has groups. None if the server cut one short."""
+    def _fetch_lists(
+        self, query: Sql, *, may_lack_null: bool = False
+    ) -> dict[tuple[Any, ...], str] | None:
+        """The text of each tag and any label. None if the server cut one short."""
         lists = {}
-        for tag, listing, pairs in self.session.rows(query):
+        for *tag, listing, pairs in self.session.rows(query):
             text = listing.decode() if isinstance(listing, bytes) else listing or ""
             listed = (text.count(",") + 1) / 2 if text else 0
             if listed not in (pairs, pairs - may_lack_null) or text.endswith(","):
                 return None
             if text:
-                lists[tag] = text
+                lists[tuple(tag)] = text
         return lists

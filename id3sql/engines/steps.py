@@ -94,7 +94,7 @@ class Execution:
     def __init__(self, session: Session) -> None:
         self._session = session
         self.written = 0
-        self.warnings: list[str] = []
+        self.warnings: list[tuple[str, Check]] = []
         self.caught: DatabaseError | None = None
         """The error behind the latest fall-back."""
 
@@ -122,7 +122,7 @@ class Execution:
                 case Check(query, action) if (reason := session.value(query)) is not None:
                     if action is not Action.WARN:
                         raise CheckFailedError(reason, step)
-                    self.warnings.append(reason)
+                    self.warnings.append((reason, step))
                 case Atomic(inner):
                     with session.transaction():
                         self.run(inner)

@@ -1,14 +1,19 @@
 """Evaluating a tree: on a table, inside the database, or from the counts that it stores."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
+from id3sql.evaluation.look_alikes import look_alike_note, unknown_label_note
 from id3sql.evaluation.metrics import Basis, Evaluation, ScoredGroup
 from id3sql.sql.compose import Sql, sql
 from id3sql.table.holdout import is_training_source, may_hide_training_rows, trained_on
-from id3sql.table.queries import count_by_leaf
+from id3sql.table.queries import LeafCounts, count_by_leaf
 from id3sql.table.reader import Reader
 from id3sql.table.table import Table
-from id3sql.tree import Tree
+from id3sql.tree import Key, Tree
+
+_STOPPED_WORTH_A_SCAN = 0.01
 
 
 def evaluate_rows(
@@ -28,7 +33,10 @@ def evaluate_rows(
             without_target += actual.pop(None, 0)
             probabilities = dict(zip(tree.classes, place.probabilities, strict=True))
             groups.append(ScoredGroup(place.label, probabilities, actual))
-    return _evaluation(tree, groups, basis, without_target)
+    evaluation = _evaluation(tree, groups, basis, without_target)
+    if conditions or folds:  # the rest of the table that it was trained on
+        return evaluation
+    return replace(evaluation, notes=tuple(_spelling_notes(reader, tree, evaluation, counted[0])))
 
 
 def basis_of(reader: Reader, table: Table, tree: Tree) -> Basis:
@@ -71,6 +79,23 @@ def training_evaluation(tree: Tree) -> Evaluation:
         if not place.children
     )
     return _evaluation(tree, groups, Basis.TRAINING, tree.training.rows_without_target)
+
+
+def _spelling_notes(
+    reader: Reader, tree: Tree, evaluation: Evaluation, counts: LeafCounts
+) -> Iterator[str]:
+    unknown = {each.label: each.support for each in evaluation.per_class[len(tree.classes) :]}
+    if unknown:
+        yield unknown_label_note(tree, unknown)
+    stopped: Counter[str] = Counter()
+    for node_id, actual in counts.items():
+        if isinstance(node := tree.places[node_id].node, Key):
+            stopped[node.column] += actual.total()
+    for column in tree.features:
+        if stopped[column] >= _STOPPED_WORTH_A_SCAN * evaluation.rows and (
+            note := look_alike_note(reader, tree, column)
+        ):
+            yield note
 
 
 def _evaluation(

@@ -1,13 +1,19 @@
 """What training saw, and so what counts as new: for drift and for the checks of a run."""
 
+import shlex
+from collections.abc import Iterator
 from contextlib import suppress
+from decimal import ROUND_DOWN, Context
 
 from id3sql.sql.compose import FALSE, Sql, any_of
 from id3sql.sql.conditions import matches
 from id3sql.sql.dialect import Dialect
 from id3sql.sql.schema import Column
 from id3sql.tree import NULL_CODE, Condition, Feature, Prediction, Tree
+from id3sql.tree.values import to_json
+from id3sql.tree.words import value_words
 
+_EXAMPLES = 3
 _MAX_END_BIN_SHARE = 0.15
 ODDS_SWING = 2.5
 """A class has swung far when its odds have changed by this factor."""
@@ -50,3 +56,28 @@ def far_ranges(tree: Tree, feature: Feature) -> dict[int, Condition]:
             ranges[feature.last_code] = Condition(at_least=high + margin)
     most = _MAX_END_BIN_SHARE * sum(feature.counts)
     return {code: each for code, each in ranges.items() if feature.counts[code] <= most}
+
+
+def unpredicted_notes(tree: Tree) -> Iterator[str]:
+    """For the classes that have training rows, yet are no leaf's answer."""
+    predicted = zip(tree.root.counts, training_predictions(tree), strict=True)
+    missing = [at for at, (rows, answers) in enumerate(predicted) if rows and not answers]
+    if not missing:
+        return
+    missing.sort(key=lambda at: -tree.root.counts[at])
+    named = ", ".join(value_words(tree.classes[at]) for at in missing[:_EXAMPLES])
+    if len(missing) > _EXAMPLES:
+        named += f" and {len(missing) - _EXAMPLES:,} more classes"
+    at, label = missing[0], to_json(tree.classes[missing[0]])
+    highest = max(place.probabilities[at] for place in tree.places if not place.children)
+    if tree.leaves == 1:
+        mend = "No split was kept, so look for columns that bear on the target."
+    elif len(missing) == 1 and highest > 1.05 * tree.places[0].probabilities[at]:
+        cut = Context(prec=2, rounding=ROUND_DOWN).create_decimal(highest * 0.95)
+        mend = (
+            f"Its highest probability is {highest:.2g}. To flag its likeliest rows, train with"
+            f" --positive {shlex.quote(str(label))} --threshold {cut:f}."
+        )
+    else:
+        mend = "To favour small classes, train with --class-weight balanced."
+    yield f"The tree never predicts {named}. {mend}"

@@ -38,8 +38,8 @@ class Assembler:
     def assemble(self, node: GrowingNode) -> Node:
         gains: Mapping[str, float] = Gains(self._positions, node.gains) if node.gains else {}
         if not node.children:
-            label = self._classes[self._decision.choose(node.counts)]
-            return Prediction(label, node.counts, gains)
+            label = self._classes[self._decision.choose(node.probabilities, total=1)]
+            return Prediction(label, node.counts, gains, node.probabilities)
         self._used.add(node.feature)
         feature = self._features[node.feature]
         children = _merged_children(node)
@@ -61,7 +61,7 @@ class Assembler:
                 )
             )
         node.children = ()  # so that two whole trees are never held at once
-        return Key(feature.name, node.counts, tuple(relations), gains)
+        return Key(feature.name, node.counts, tuple(relations), gains, node.probabilities)
 
     def _ranges(self, feature: int, children: Sequence[GrowingNode]) -> list[_Branch]:
         """Widen the children's bins until they meet, and cover every number between them."""

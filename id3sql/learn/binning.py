@@ -25,8 +25,12 @@ _CALENDAR_STEPS = ("10Y", "Y", "3M", "M", "D", "6h", "h", "15m", "m", "15s", "s"
 _HUGE = 10**308
 
 
-def choose_edges(values: Numbers, rows: Numbers, kind: Kind) -> tuple[Value, ...]:
+def choose_edges(
+    values: Numbers, rows: Numbers, kind: Kind, boundaries: Integers | None = None
+) -> tuple[Value, ...]:
     """Ascending edges for sorted distinct values and their row counts.
+
+    `boundaries` are the positions of values that an edge must follow.
 
     Dates come as days and datetimes as seconds since 1970; single-precision numbers as their
     shortest decimals. The outermost edges enclose all finite values, so that the two outer bins
@@ -35,23 +39,25 @@ def choose_edges(values: Numbers, rows: Numbers, kind: Kind) -> tuple[Value, ...
     finite = (values > -np.inf) & (values < np.inf)
     if not finite.any():
         return (coerce(0, kind),) if len(values) > 1 else ()
+    fixed = np.zeros(0, dtype=np.int64) if boundaries is None else boundaries
+    fixed = fixed[finite[fixed] & finite[fixed + 1]] - finite.argmax()
     values, rows = values[finite], rows[finite]
     if kind.is_temporal:
-        return _moment_edges(values.astype(np.int64), rows, kind)
+        return _moment_edges(values.astype(np.int64), rows, fixed, kind)
     with np.errstate(over="ignore", under="ignore", invalid="ignore"):
-        return _number_edges(values, rows, kind)
+        return _number_edges(values, rows, fixed, kind)
 
 
-def _number_edges(values: Numbers, rows: Numbers, kind: Kind) -> tuple[Value, ...]:
+def _number_edges(values: Numbers, rows: Numbers, fixed: Integers, kind: Kind) -> tuple[Value, ...]:
     whole = values.dtype.kind != "f" or bool((np.floor(values) == values).all())
     if whole and max(-int(values[0]), int(values[-1])) >= _EXACT_IN_FLOAT:
         if values.dtype.kind == "f":
             values = np.array([int(Decimal(repr(each))) for each in values.tolist()], dtype=object)
         values = values.astype(object)
-        edges = _edges(values, rows, roundest_integers, whole=True)
+        edges = _edges(values, rows, fixed, roundest_integers, whole=True)
     else:
         values = values.astype(np.float64)
-        edges = _edges(values, rows, partial(roundest_numbers, whole=whole), whole=whole)
+        edges = _edges(values, rows, fixed, partial(roundest_numbers, whole=whole), whole=whole)
         edges = edges.astype(np.int64) if whole else edges[np.isfinite(edges)] + 0.0
 
     if kind is Kind.FLOAT:
@@ -61,20 +67,26 @@ def _number_edges(values: Numbers, rows: Numbers, kind: Kind) -> tuple[Value, ..
     return tuple(coerce(edge, kind) for edge in edges.tolist())
 
 
-def _moment_edges(values: Numbers, rows: Numbers, kind: Kind) -> tuple[Value, ...]:
+def _moment_edges(values: Numbers, rows: Numbers, fixed: Integers, kind: Kind) -> tuple[Value, ...]:
     unit, limits = ("D", date) if kind is Kind.DATE else ("s", datetime)
-    edges = _edges(values, rows, partial(roundest_moments, unit=unit), whole=True)
+    edges = _edges(values, rows, fixed, partial(roundest_moments, unit=unit), whole=True)
     first, last = np.array([limits.min, limits.max], dtype=f"M8[{unit}]").astype(np.int64)
     return tuple(np.maximum(edges[edges <= last], first).astype(f"M8[{unit}]").tolist())
 
 
 def _edges(
-    values: Numbers, rows: Numbers, roundest: Callable[[Numbers, Numbers], Numbers], *, whole: bool
+    values: Numbers,
+    rows: Numbers,
+    fixed: Integers,
+    roundest: Callable[[Numbers, Numbers], Numbers],
+    *,
+    whole: bool,
 ) -> Numbers:
     gaps = np.arange(len(values) - 1)
     if len(gaps) > _INNER_EDGES:
-        firsts, lasts = _windows(rows)
+        firsts, lasts = _windows(rows, max(_INNER_EDGES - len(fixed), _INNER_EDGES // 2))
         gaps = values.searchsorted(roundest(values[firsts], values[lasts + 1])) - 1
+        gaps = np.union1d(gaps, fixed) if len(fixed) else gaps
     lows = np.concatenate([values[:1], values[gaps], values[-1:]])
     highs = np.concatenate([values[:1], values[gaps + 1], values[-1:]])
     lows[0] -= _margin(values, whole=whole)
@@ -91,14 +103,14 @@ def _margin(values: Numbers, *, whole: bool) -> Any:
     return max(margin or abs(end) / MAX_EDGES, np.spacing(min(abs(end), 1.7e308)))
 
 
-def _windows(rows: Numbers) -> tuple[Numbers, Numbers]:
+def _windows(rows: Numbers, most: int) -> tuple[Numbers, Numbers]:
     """The first and last gap of stretches of about equal rows, each of which gets one edge.
 
     A value with more rows than a bin's share counts for one share, and gets a bin to itself.
     """
     descending = np.sort(rows)[::-1]
     rest = descending.sum() - (descending.cumsum() - descending)
-    bins = _INNER_EDGES
+    bins = most
     while True:
         shares = rest[:bins] / np.arange(bins, 0, -1)
         share = shares[(descending[:bins] <= shares).argmax()]
@@ -107,7 +119,7 @@ def _windows(rows: Numbers) -> tuple[Numbers, Numbers]:
         runs = Segments.of_equal((np.minimum(rows, share).cumsum()[:-1] / share).astype(np.int64))
         free = runs.sums(beside_heavy) == 0
         fixed = beside_heavy.nonzero()[0]
-        if (excess := int(free.sum()) + len(fixed) - _INNER_EDGES) <= 0:
+        if (excess := int(free.sum()) + len(fixed) - most) <= 0:
             firsts = np.sort(np.concatenate([runs.starts[free], fixed]))
             return firsts, np.sort(np.concatenate([runs.stops[free] - 1, fixed]))
         bins -= (excess + 1) // 2

@@ -1,22 +1,21 @@
 """Each feature's best split, for all the nodes of a batch at once."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from id3sql.learn.criterion import INFORMATION, Criterion, n_log_n
 from id3sql.learn.histogram import Histogram
+from id3sql.learn.orderings import in_code_order, orderings_of
 from id3sql.learn.segments import Flags, Floats, Integers, Segments
 
 TIE = 1e-9
 """Gains per row that are this close count as equal."""
 NO_CANDIDATE = -1.0
-LEADING_CLASSES = 4
-"""Categories are sorted by the share of each of a node's commonest classes, up to this many."""
 
-_POSITION_BITS = 16
-_RANK_BITS = 24
 _MIN_ROWS_SAVED = 3
+_MANY_VALUES = 32
 
 
 class SplitCandidates(NamedTuple):
@@ -41,6 +40,15 @@ class Cuts(NamedTuple):
     stops: Integers
     tried: Integers
     """How many cuts each column had."""
+    bands: Integers
+    """For a column with no cut: any cell that stands between those below and above it, else 0."""
+    unlimited_gains: Floats
+    """Where branches have a least size: the gain per row of the best cut, however small."""
+
+    def first_sides(self, columns: Integers) -> tuple[Integers, Segments]:
+        """The cells before the cuts of these columns, end to end."""
+        sides = Segments((self.stops - self.firsts)[columns])
+        return self.cells[sides.counting_from(self.firsts[columns])], sides
 
 
 def multiway_candidates(
@@ -65,14 +73,52 @@ def multiway_candidates(
     )
 
 
-def binary_candidates(
-    histogram: Histogram, criterion: Criterion, eligible: Flags, categorical: Flags, min_rows: int
-) -> tuple[SplitCandidates, Cuts]:
-    """The best cut in any ordering of each eligible column. The flags have shape (columns,)."""
+def band_candidates(
+    histogram: Histogram, criterion: Criterion, eligible: Flags, min_rows: int
+) -> tuple[SplitCandidates, Integers]:
+    """The inner bin that differs most from the rest, and its cell. Either of its edges alone may
+    gain nothing. `eligible` has shape (columns,)."""
     count = len(eligible)
-    columns, segments, cells = _orderings(histogram, eligible, categorical)
-    candidates = SplitCandidates(np.full(count, NO_CANDIDATE), np.zeros(count), np.ones(count))
-    cuts = Cuts(cells, *np.zeros((3, count), dtype=np.int64))
+    candidates, bands = _no_candidates(count), np.zeros(count, dtype=np.int64)
+    if not len(columns := (eligible & (histogram.columns.lengths > 2)).nonzero()[0]):
+        return candidates, bands
+    _, segments, cells = in_code_order(histogram, columns)
+    nodes = histogram.node_of[columns]
+    sizes, whole = criterion.of_counts(histogram.totals)
+    own, impurities = histogram.lone_impurities(criterion, cells, segments.spread(nodes))
+    rows, node_rows = histogram.cell_rows[cells], histogram.node_rows[nodes]
+    through = segments.accumulate(rows.copy(), node_rows)
+    fewest = np.minimum.reduce([through - rows, rows, segments.spread(node_rows) - through])
+    impurities[fewest < min_rows] = np.inf
+
+    positions = _best_cuts(histogram, columns, segments, cells, impurities, TIE * sizes[nodes])
+    found = columns[segments.stops.searchsorted(positions, side="right")]
+    at, bands[found] = histogram.node_of[found], cells[positions]
+    candidates.gains[found] = np.maximum(whole[at] - impurities[positions], 0) / sizes[at]
+    left = histogram.lone_impurities(INFORMATION, bands[found], at)[1]
+    candidates.bits[found] = INFORMATION.of_counts(histogram.totals)[1][at] - left
+    candidates.split_entropy[found] = _entropy_of_two(own[positions] / sizes[at])
+    return candidates, bands
+
+
+def binary_candidates(
+    histogram: Histogram,
+    criterion: Criterion,
+    eligible: Flags,
+    categorical: Flags,
+    min_rows: int,
+    naming: Callable[[Histogram, Integers, Segments], Floats],
+) -> tuple[SplitCandidates, Cuts]:
+    """The best cut in any ordering of each eligible column. The flags have shape (columns,).
+
+    Of many values, the cut with most gain takes in all that are lucky, so there `naming` gives the
+    bits that each cut must pay.
+    """
+    count = len(eligible)
+    columns, segments, cells = orderings_of(histogram, eligible, categorical)
+    candidates = _no_candidates(count)
+    firsts, stops, counted, bands = np.zeros((4, count), dtype=np.int64)
+    cuts = Cuts(cells, firsts, stops, counted, bands, np.zeros(count))
     if not len(columns):
         return candidates, cuts
 
@@ -82,6 +128,8 @@ def binary_candidates(
     impurities[segments.stops - 1] = np.inf
     tried = segments.lengths - 1
     if min_rows > 1:
+        lowest = np.minimum.reduceat(impurities, segments.starts)
+        np.maximum.at(cuts.unlimited_gains, columns, (whole[nodes] - lowest) / sizes[nodes])
         rows = histogram.node_rows[nodes]
         before = segments.accumulate(histogram.cell_rows[cells], rows)
         too_small = (before < min_rows) | (before > segments.spread(rows - min_rows))
@@ -89,7 +137,14 @@ def binary_candidates(
         tried = segments.lengths - segments.sums(too_small)
     np.add.at(cuts.tried, columns, tried)
 
-    positions = _best_cuts(histogram, columns, segments, cells, impurities, TIE * sizes[nodes])
+    costs = impurities
+    if len(many := (categorical[columns] & (segments.lengths > _MANY_VALUES)).nonzero()[0]):
+        some = Segments(segments.lengths[many])
+        part = some.counting_from(segments.starts[many])
+        per_bit = (whole / INFORMATION.of_counts(histogram.totals)[1])[nodes[many]]
+        costs = impurities.copy()
+        costs[part] += some.spread(per_bit) * naming(histogram, cells[part], some)
+    positions = _best_cuts(histogram, columns, segments, cells, costs, TIE * sizes[nodes])
     best = segments.stops.searchsorted(positions, side="right")
     found, at = columns[best], nodes[best]
     falls = np.maximum(whole[at] - impurities[positions], 0)
@@ -98,11 +153,18 @@ def binary_candidates(
         plain = histogram.cut_impurities(INFORMATION, cells, segments, nodes)[1]
         falls = INFORMATION.of_counts(histogram.totals)[1][at] - plain[positions]
     candidates.bits[found] = falls
-    shares = left[positions] / sizes[at]
-    candidates.split_entropy[found] = -n_log_n(shares) - n_log_n(1 - shares)
+    candidates.split_entropy[found] = _entropy_of_two(left[positions] / sizes[at])
     cuts.firsts[found] = segments.starts[best]
     cuts.stops[found] = positions + 1
     return candidates, cuts
+
+
+def _no_candidates(count: int) -> SplitCandidates:
+    return SplitCandidates(np.full(count, NO_CANDIDATE), np.zeros(count), np.ones(count))
+
+
+def _entropy_of_two(shares: Floats) -> Floats:
+    return -n_log_n(shares) - n_log_n(1 - shares)
 
 
 def _best_cuts(
@@ -123,86 +185,6 @@ def _best_cuts(
     np.minimum.at(first, owners, cells[near] * len(cells) + near)
     positions: Integers = first[first != unset] % len(cells)
     return positions
-
-
-class Orderings(NamedTuple):
-    """`columns` has shape (orderings,), and `segments` says where each lies in `cells`."""
-
-    columns: Integers
-    segments: Segments
-    cells: Integers
-
-
-def _orderings(histogram: Histogram, eligible: Flags, categorical: Flags) -> Orderings:
-    """Every ordering of the eligible columns."""
-    # Two categories can be cut in only one way, so they need no sorting.
-    needs_sorting = categorical & (histogram.columns.lengths > 2)
-    plain = (eligible & ~needs_sorting).nonzero()[0]
-    parts = [_in_code_order(histogram, plain)]
-    first_codes = histogram.codes(histogram.columns.starts[plain], plain)
-    with_null = plain[(first_codes == 0) & (histogram.columns.lengths[plain] > 2)]
-    if len(with_null):
-        parts.append(_null_last(histogram, with_null))
-    if len(unordered := (eligible & needs_sorting).nonzero()[0]):
-        parts.extend(_by_classes(histogram, unordered))
-    if len(parts) == 1:
-        return parts[0]
-    columns = np.concatenate([part.columns for part in parts])
-    cells = np.concatenate([part.cells for part in parts])
-    return Orderings(columns, Segments(histogram.columns.lengths[columns]), cells)
-
-
-def _in_code_order(histogram: Histogram, columns: Integers) -> Orderings:
-    segments = Segments(histogram.columns.lengths[columns])
-    return Orderings(columns, segments, segments.counting_from(histogram.columns.starts[columns]))
-
-
-def _null_last(histogram: Histogram, columns: Integers) -> Orderings:
-    orderings = _in_code_order(histogram, columns)
-    orderings.cells[:] += 1
-    orderings.cells[orderings.segments.stops - 1] -= orderings.segments.lengths
-    return orderings
-
-
-def _by_classes(histogram: Histogram, columns: Integers) -> list[Orderings]:
-    nodes = histogram.node_of[columns]
-    if histogram.layout.classes == 2:
-        return [_by_share(histogram, columns, np.zeros_like(columns))]
-    leading = (-histogram.totals).argsort(axis=1, kind="stable")[:, :LEADING_CLASSES]
-    present = np.count_nonzero(histogram.totals, axis=1)[nodes]
-    # With two classes, one's order is the other's reversed.
-    turns = Segments(np.where(present == 2, 1, np.minimum(present, LEADING_CLASSES)))
-    classes = leading[turns.spread(nodes), turns.counting_from(0)]
-    parts = [_by_share(histogram, turns.spread(columns), classes)]
-    if len(crowded := columns[present > LEADING_CLASSES]):
-        parts.append(_by_commonest_class(histogram, crowded))
-    return parts
-
-
-def _by_share(histogram: Histogram, columns: Integers, classes: Integers) -> Orderings:
-    orderings = _in_code_order(histogram, columns)
-    rows = histogram.class_rows(orderings.cells, orderings.segments.spread(classes))
-    shares = rows / histogram.cell_rows[orderings.cells]
-    return _sorted(histogram, orderings, (shares * (2**_RANK_BITS - 1)).astype(np.int64))
-
-
-def _by_commonest_class(histogram: Histogram, columns: Integers) -> Orderings:
-    """Values that favour one class stand together, so that a cut can halve many classes."""
-    orderings = _in_code_order(histogram, columns)
-    entries, by_cell = histogram.entries(orderings.cells)
-    classes = histogram.layout.classes
-    ranked = histogram.classes[entries] - histogram.rows[entries] * classes
-    return _sorted(histogram, orderings, np.minimum.reduceat(ranked, by_cell.starts) % classes)
-
-
-def _sorted(histogram: Histogram, orderings: Orderings, ranks: Integers) -> Orderings:
-    """Each ordering by rank and then by code, in one sort of packed integers."""
-    firsts = orderings.segments.spread(histogram.columns.starts[orderings.columns])
-    packed = orderings.segments.spread(np.arange(len(orderings.columns)) << _RANK_BITS) + ranks
-    packed <<= _POSITION_BITS
-    packed += orderings.cells - firsts
-    packed.sort()
-    return orderings._replace(cells=firsts + (packed & (2**_POSITION_BITS - 1)))
 
 
 def cut_for_accuracy(

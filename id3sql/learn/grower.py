@@ -1,5 +1,6 @@
 """Growing a tree a level at a time."""
 
+import math
 from collections.abc import Iterable
 
 from id3sql.errors import Id3sqlError
@@ -7,8 +8,10 @@ from id3sql.learn.assembly import Assembler
 from id3sql.learn.counts import Counts, CountSource, Layout
 from id3sql.learn.criterion import CRITERIA
 from id3sql.learn.leakage import find_leakage
-from id3sql.learn.node import GrowingNode
-from id3sql.learn.pruning import LeafLimit, drop_failed_lookaheads, prune
+from id3sql.learn.limits import USUAL_DEPTH, LeafLimit, has_faded, limit_notes, stop_below
+from id3sql.learn.node import GrowingNode, Limit
+from id3sql.learn.pruning import measure_noise, prune
+from id3sql.learn.shrinkage import shrink
 from id3sql.learn.splitter import Splitter
 from id3sql.learn.subtraction import HistogramBuilder, NodeBatch
 from id3sql.tree import MAX_DEPTH, Feature, Settings, Training, Tree
@@ -29,13 +32,15 @@ def grow(
     top = splitter.root
     leakage = find_leakage(layout, root, counts) if layout.features else ()
     if layout.features and top.is_open:
-        _grow_levels(NodeBatch([top], root), HistogramBuilder(source, layout), splitter, limit)
-    drop_failed_lookaheads(top)
-    if settings.prune and not settings.classic:
-        prune(top)
+        builder = HistogramBuilder(source, layout)
+        _grow_levels(NodeBatch([top], root), builder, splitter, limit, settings)
+    noise = measure_noise(top, splitter.information)
+    if is_pruned := settings.prune and not settings.classic:
+        prune(top, noise)
     if limit:
         limit.trim(top)
-        drop_failed_lookaheads(top)
+    shrink(top, noise, decision.weights, keep_labels=not is_pruned)
+    notes = tuple(limit_notes(top, settings))
 
     classes = target.values or ()
     assembler = Assembler(layout.features, classes, decision, classic=settings.classic)
@@ -47,14 +52,19 @@ def grow(
         features=assembler.features_used(),
         decision=decision,
         settings=settings,
-        training=Training(giveaways=leakage),
+        training=Training(giveaways=leakage, notes=notes),
     )
 
 
 def _grow_levels(
-    root: NodeBatch, builder: HistogramBuilder, splitter: Splitter, limit: LeafLimit | None
+    root: NodeBatch,
+    builder: HistogramBuilder,
+    splitter: Splitter,
+    limit: LeafLimit | None,
+    settings: Settings,
 ) -> None:
-    max_depth = splitter.max_depth
+    max_depth, unexplained = splitter.max_depth, splitter.information
+    may_fade = settings.max_depth is None and settings.prune and not settings.classic
     level: Iterable[NodeBatch] = [root]
     for depth in range(1, max(max_depth, 1) + 1):
         parents: list[GrowingNode] = []
@@ -63,9 +73,11 @@ def _grow_levels(
             parents.extend(node for node in batch.nodes if node.children)
             if depth < max_depth:
                 builder.remember(batch)
+        unexplained -= math.fsum(each.split.bits for each in parents)
         if limit:
             parents = limit.admit(parents)
-        if not parents:
+        if not parents or (may_fade and depth >= USUAL_DEPTH and has_faded(parents, unexplained)):
+            stop_below(parents, Limit.USUAL_DEPTH)
             return
         if depth > MAX_DEPTH:
             raise Id3sqlError(
@@ -74,4 +86,5 @@ def _grow_levels(
             )
         level = builder.descend(parents)
     if max_depth == 0:  # the root was searched only for its gains
-        root.nodes[0].children = ()
+        root.nodes[0].children, root.nodes[0].stopped_by = (), Limit.MAX_DEPTH
+    stop_below(parents, Limit.MAX_DEPTH)

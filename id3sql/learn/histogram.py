@@ -76,11 +76,37 @@ class Histogram:
         rows: Integers = self.rows[found] * (self.keys[found] == wanted)
         return rows
 
+    def class_totals(self, cells: Integers, groups: Segments) -> Integers:
+        """The rows of each class in each group of these cells. Shape (groups, classes)."""
+        entries, by_cell = self.entries(cells)
+        count, classes = len(groups.lengths), self.layout.classes
+        positions = (
+            by_cell.spread(groups.spread(np.arange(count) * classes)) + self.classes[entries]
+        )
+        totals = np.bincount(positions, self.rows[entries], count * classes)  # exact below 2^53
+        return totals.astype(np.int64).reshape(count, classes)
+
     def cell_impurities(self, criterion: Criterion) -> tuple[Floats, Floats]:
         """Each cell's size and impurity."""
         amounts = criterion.weigh(self.rows, self.classes)
         sizes = self.cells.sums(amounts)
         return sizes, criterion.impurity(sizes, self.cells.sums(criterion.term(amounts)))
+
+    def lone_impurities(
+        self, criterion: Criterion, cells: Integers, nodes: Integers
+    ) -> tuple[Floats, Floats]:
+        """For each cell, at its node: its size, and its impurity plus that of all other rows."""
+        entries, by_cell = self.entries(cells)
+        classes, totals = self.classes[entries], criterion.weigh(self.totals)
+        own, whole = (
+            criterion.weigh(self.rows[entries], classes),
+            totals[by_cell.spread(nodes), classes],
+        )
+        sizes = by_cell.sums(own)
+        terms = criterion.term(totals).sum(axis=1)[nodes]
+        terms += by_cell.sums(criterion.term(np.maximum(whole - own, 0)) - criterion.term(whole))
+        others = criterion.impurity(totals.sum(axis=1)[nodes] - sizes, terms)
+        return sizes, criterion.impurity(sizes, by_cell.sums(criterion.term(own))) + others
 
     def cut_impurities(
         self, criterion: Criterion, cells: Integers, orderings: Segments, nodes: Integers

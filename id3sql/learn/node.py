@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum
 from typing import NamedTuple
 
 import numpy as np
@@ -17,12 +18,22 @@ class ChosenSplit(NamedTuple):
 
     gain: float
     """The fall in impurity over all its rows."""
-    full_penalty: float
-    """The bits that chance would gain, given all the splits of all columns."""
-    evidence: float
-    """The bits gained, less the full penalty."""
-    is_lookahead: bool
-    """Whether it is under min_score, and stays only if a significant split turns up below it."""
+    bits: float
+    """The information gained, unweighted, whatever the criterion."""
+    penalty: float
+    """The bits that name it among all the splits of all columns."""
+    is_exact: bool
+    """Whether one column is known to determine the class here, so that nothing is luck."""
+
+
+class Limit(Enum):
+    """An option is named as its field of `Settings`."""
+
+    USUAL_DEPTH = ""
+    MAX_DEPTH = "--max-depth"
+    MAX_LEAVES = "--max-leaves"
+    MIN_SAMPLES_LEAF = "--min-samples-leaf"
+    MIN_GAIN = "--min-gain"
 
 
 _NO_SPLIT = ChosenSplit(0.0, 0.0, 0.0, False)
@@ -49,6 +60,10 @@ class GrowingNode:
     feature: int = -1
     children: Sequence["GrowingNode"] = ()
     split: ChosenSplit = _NO_SPLIT
+    determinant: int = -1
+    """A feature each of whose values has one class, here and so in all nodes below; or -1."""
+    stopped_by: Limit | None = None
+    probabilities: tuple[float, ...] = ()
 
     def walk(self) -> Iterator["GrowingNode"]:
         """This node and all below it, parents before children."""
@@ -63,6 +78,10 @@ def pack_gains(gains: Floats) -> list[bytes]:
     units = np.rint(np.minimum(gains, 2000) * _UNITS).astype(np.intc)
     packed: list[bytes] = units.view(f"V{units.strides[0]}").ravel().tolist()
     return packed
+
+
+def best_gain(packed: bytes) -> float:
+    return max(memoryview(packed).cast("i"), default=0) / _UNITS
 
 
 class Gains(Mapping[str, float]):

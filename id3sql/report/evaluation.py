@@ -29,6 +29,7 @@ def evaluation_text(evaluation: Evaluation) -> str:
         heading.append(f"Left out: {rows} with a NULL target.")
     blocks = [
         "\n".join(heading),
+        "\n".join(f"Note: {printable(note)}" for note in evaluation.notes),
         aligned((), headline_figures(evaluation)),
         _classes_text(evaluation),
         _confusion_text(evaluation),

@@ -22,7 +22,7 @@ from id3sql.store.tables import store_time
 from id3sql.store.versions import live_version_sql
 from id3sql.table.source import is_query
 
-EVENT_FORMAT = 2
+EVENT_FORMAT = 3
 """Raised whenever `db upgrade` should make existing events afresh."""
 
 

@@ -7,17 +7,18 @@ from typing import Self
 from id3sql.engines.publisher import ABSENT
 from id3sql.engines.steps import Action, Check, Execution, If, Steps
 from id3sql.errors import UsageError, check_choice, check_known
-from id3sql.evaluation.unseen import ODDS_SWING, is_unseen
+from id3sql.evaluation.look_alikes import look_alike_words
+from id3sql.evaluation.unseen import ODDS_SWING
 from id3sql.scoring.summary import (
     RunSummary,
     SummaryQuery,
+    look_alike_name,
     predicted_name,
     training_summary,
     unseen_name,
 )
 from id3sql.sql.compose import FALSE, Part, Sql, all_of, any_of, batched, case, join, sql, unless
 from id3sql.sql.dialect import Dialect
-from id3sql.table.queries import commonest_values
 from id3sql.table.reader import Reader
 from id3sql.tree import Tree
 from id3sql.tree.words import value_words
@@ -34,14 +35,13 @@ SHRUNK_TO = 0.8
 """A source with under this share of the rows that it had may be half loaded."""
 UNANSWERED = "unanswered"
 """The code of the check that every row has an answer."""
+LOOK_ALIKE = "look-alike"
 
 _UNANSWERED = "A row has a value for which the tree has no branch. `id3sql score` names it."
 _TOTAL = Sql("total")
 _MIN_SWING_PER_CLASS = 0.001
 _MIN_SWING = 0.02
 _COLUMNS_PER_QUERY = 50
-_EXAMPLES = 3
-_LONGEST_EXAMPLE = 60
 _HIDDEN_ROWS = (
     "Row-level security may hide rows of the source from this role, and some that have scores"
     " cannot be seen. Score as a role that sees them all, or give --check shrink=warn."
@@ -79,15 +79,6 @@ def passes(reader: Reader, tree: Tree, summary: RunSummary, baseline: RunSummary
     execution = Execution(reader.session)
     execution.run([*checks.unseen(), *checks.mix(None)])
     return summary.rows > 0 and not execution.warnings
-
-
-def unseen_examples(reader: Reader, tree: Tree, column: str) -> str:
-    """A sentence with the commonest of the values that a refusal is about, or nothing."""
-    source, feature = reader.source, tree.features[column]
-    test = is_unseen(source.dialect, source.column_for(feature), tree, feature)
-    found = commonest_values(reader, feature, test, _EXAMPLES, _LONGEST_EXAMPLE)
-    examples = ", ".join(f"{value_words(value)} ({rows:,} rows)" for value, rows in found)
-    return f"The commonest: {examples}." if examples else ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -149,22 +140,19 @@ class Checks:
             now = self._share(rows, _TOTAL)
             is_many = sql("{} > {} + {}", now.value, usual.value, self._number(UNSEEN_SHARE))
             words = f" rows have a value in {name!r} that it never had in training."
-            reason = (
-                all_of([is_many, self._is_beyond_chance(now, usual)]),
-                self._words(rows, " of ", _TOTAL, words),
-            )
+            said = self._words(rows, " of ", _TOTAL, words)
+            reason = all_of([is_many, self._is_beyond_chance(now, usual)]), said
             checks[rows] = self._first_of([reason], self._actions.unseen, name)
-        # Mostly no column has so many, which one query for a batch of them shows.
-        batches = batched([*checks], _COLUMNS_PER_QUERY)
-        share = self._number(UNSEEN_SHARE)
-        return [
-            If(
-                sql("(SELECT {} > total * {} FROM {})", join(batch, " + "), share, self._summary),
-                some,
-            )
-            for batch in batches
-            if (some := [check for rows in batch for check in checks[rows]])
-        ]
+        return self._where_over(sql("total * {}", self._number(UNSEEN_SHARE)), checks)
+
+    def look_alikes(self) -> Steps:
+        """However few they are, such rows get wrong scores. It never refuses by itself."""
+        checks: dict[Sql, list[Check]] = {}
+        for at in self._query.spelled if self._actions.unseen is not Action.OFF else ():
+            rows, name = look_alike_name(at), self._query.flagged[at]
+            reason = sql("{} > 0", rows), self._words(rows, look_alike_words(name))
+            checks[rows] = self._first_of([reason], Action.WARN, name, LOOK_ALIKE)
+        return self._where_over(Sql("0"), checks)
 
     def answered(self) -> list[Check]:
         """For a tree that allows no unseen values. It cannot be turned off."""
@@ -205,6 +193,14 @@ class Checks:
 
         refusals = [check([moved], action)] if moves and action is Action.REFUSE else []
         return [*refusals, check([unusual, moved], Action.WARN)]
+
+    def _where_over(self, least: Sql, checks: Mapping[Sql, list[Check]]) -> Steps:
+        """Each column's checks. Mostly none has so many rows, which one query for a batch shows."""
+        return [
+            If(sql("(SELECT {} > {} FROM {})", join(batch, " + "), least, self._summary), some)
+            for batch in batched([*checks], _COLUMNS_PER_QUERY)
+            if (some := [check for rows in batch for check in checks[rows]])
+        ]
 
     def _by_class(self, baseline: RunSummary, moves: Sql | None) -> Sql:
         """A row for each class: its rows and share among all rows, and among those with scores."""
@@ -278,11 +274,15 @@ class Checks:
         return _Share(sql("({} * {} / NULLIF({}, 0))", some, self._number(1.0), rows), rows)
 
     def _first_of(
-        self, reasons: list[tuple[Sql, Sql]], action: Action, column: str | None = None
+        self,
+        reasons: list[tuple[Sql, Sql]],
+        action: Action,
+        column: str | None = None,
+        code: str = "",
     ) -> list[Check]:
         """A check that gives the words of the first condition that holds."""
         reason = sql("SELECT {} FROM {}", case(reasons), self._summary)
-        return [] if action is Action.OFF else [Check(reason, action, column=column)]
+        return [] if action is Action.OFF else [Check(reason, action, code, column)]
 
     def _words(self, *parts: str) -> Sql:
         text = self._dialect.text

@@ -40,6 +40,7 @@ class ScoringPlan:
             *checks.answered(),
             *checks.shrink(last_rows),
             *checks.unseen(),
+            *checks.look_alikes(),
         ]
         if not self._destination.exists:
             return [*steps, *checks.mix(None), *publisher.create(self._destination.comment)]

@@ -3,15 +3,24 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 from id3sql.engines.backend import catalog_of
 from id3sql.engines.database import Database
 from id3sql.engines.session import Interrupted, Runnable, Session, retrying
-from id3sql.engines.steps import Action, Call, CheckFailedError, Execution, Steps, committed_with
+from id3sql.engines.steps import (
+    Action,
+    Call,
+    Check,
+    CheckFailedError,
+    Execution,
+    Steps,
+    committed_with,
+)
 from id3sql.errors import DatabaseError, ErrorKind, Id3sqlError, RefusedError
+from id3sql.evaluation.look_alikes import look_alike_examples, unseen_examples
 from id3sql.scoring.baselines import Baselines
-from id3sql.scoring.checks import NO_CHECKS, UNANSWERED, unseen_examples
+from id3sql.scoring.checks import LOOK_ALIKE, NO_CHECKS, UNANSWERED
 from id3sql.scoring.destination import Destination, check_fits, find_destination
 from id3sql.scoring.job import ScoringJob, shares_transactions
 from id3sql.scoring.ownership import Claim
@@ -137,8 +146,13 @@ class _StartedRun:
         plan = ScoringPlan(reader, tree, claim.version.number, destination)
         summary = cache(plan.read_summary)
 
+        warning = cache(partial(self._warning, reader))
+
+        def all_warnings() -> str:
+            return "\n".join(warning(*each) for each in execution.warnings)
+
         def success() -> list[Runnable]:
-            lines = "\n".join(execution.warnings)
+            lines = all_warnings()
             warnings = store_session.dialect.text(plain_text(lines)) if lines else NULL
             done = self.log.succeed(self.number, summary().rows, execution.written, warnings)
             return [done, *(saving_owner(owner) if owner else ()), *self.at_end()]
@@ -146,7 +160,7 @@ class _StartedRun:
         rows, confirm = store_session.value(self.log.last_rows), Call(lambda: self._confirm(reader))
         actions = NO_CHECKS if force else job.checks
         *before, write = plan.steps(baseline, actions, NULL if rows is None else rows, [confirm])
-        steps: Steps = [*before, Call(summary), write]
+        steps: Steps = [*before, Call(summary), Call(all_warnings), write]
         if store_session is session:
             steps = committed_with(steps, [Call(lambda: list(map(session.run, success())))])
         with plan.work.in_use():
@@ -174,6 +188,12 @@ class _StartedRun:
                 raise Id3sqlError(
                     f"The column {column.name!r} changed during the run. Run it again."
                 )
+
+    def _warning(self, reader: Reader, words: str, check: Check) -> str:
+        if check.code == LOOK_ALIKE and check.column is not None:
+            with suppress(DatabaseError, ValueError):  # the scores matter more
+                return f"{words} {look_alike_examples(reader, self.tree, check.column)}".strip()
+        return words
 
     def _explained(
         self,

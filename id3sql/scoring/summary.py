@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from id3sql.evaluation.look_alikes import is_look_alike
 from id3sql.evaluation.unseen import far_ranges, is_unseen, training_predictions
 from id3sql.sql.case import tree_route
 from id3sql.sql.compose import FALSE, Sql, case, join, sql
@@ -16,7 +17,7 @@ SUMMARY_TABLE = Sql("id3sql_tally")
 """The work table in which a run keeps its one row of `SummaryQuery.sums`."""
 
 _MAX_WATCHED_CLASSES = 50
-_FLAGS_PER_COLUMN = 60
+_FLAGS_PER_COLUMN = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,10 +65,15 @@ class SummaryQuery:
             for name, each in tree.features.items()
         }
         self.flagged = [name for name, test in tests.items() if test != FALSE]
+        self.spelled: list[int] = []
+        """The indexes of the flagged columns whose unseen values may be misspelt known ones."""
         flags: dict[Sql, list[Sql]] = {}
         for at, name in enumerate(self.flagged):
             column, bit = self._flag(at)
-            flags.setdefault(column, []).append(case([(tests[name], bit)], 0))
+            alike = is_look_alike(dialect, columns[name], tree.features[name])
+            self.spelled += [at] * (alike != FALSE)
+            bits = bit if alike == FALSE else case([(alike, 3 * bit)], bit)
+            flags.setdefault(column, []).append(case([(tests[name], bits)], 0))
         self.row_columns = {
             Sql("answer_id"): tree_route(dialect, columns, tree, self.answer_id),
             **{column: join(bits, " + ") for column, bits in flags.items()},
@@ -93,6 +99,9 @@ class SummaryQuery:
         for at in range(len(self.flagged)):
             column, bit = self._flag(at)
             sums[unseen_name(at)] = sql("{} % {} >= {}", column, 2 * bit, bit)
+        for at in self.spelled:
+            column, bit = self._flag(at)
+            sums[look_alike_name(at)] = sql("{} % {} >= {}", column, 4 * bit, 2 * bit)
         return sums | {Sql("unanswered"): sql("{} = {}", label, self._no_answer)}
 
     def query(self, rows: Sql, *more: Sql) -> Sql:
@@ -115,7 +124,8 @@ class SummaryQuery:
 
     @staticmethod
     def _flag(at: int) -> tuple[Sql, int]:
-        return sql("unseen{}", at // _FLAGS_PER_COLUMN), 1 << at % _FLAGS_PER_COLUMN
+        """Its bit, after which comes that of a look-alike."""
+        return sql("unseen{}", at // _FLAGS_PER_COLUMN), 4 ** (at % _FLAGS_PER_COLUMN)
 
 
 def predicted_name(class_index: int) -> Sql:
@@ -124,6 +134,10 @@ def predicted_name(class_index: int) -> Sql:
 
 def unseen_name(at: int) -> Sql:
     return sql("unseen_{}", at)
+
+
+def look_alike_name(at: int) -> Sql:
+    return sql("look_alike_{}", at)
 
 
 def measure(reader: Reader, tree: Tree) -> RunSummary:

@@ -106,6 +106,14 @@ class Dialect(ABC):
         """An exact value in a form that any other can share a result column with, without loss."""
         return sql("CAST({} AS VARCHAR)", value)
 
+    def cast_text(self, text: Sql, kind: Kind) -> Sql:
+        """A number or an ISO date that is held as text."""
+        return sql("CAST({} AS {})", text, self.types[kind])
+
+    def lowered(self, text: Sql) -> Sql:
+        """An exact text with at least its ASCII letters in lower case."""
+        return sql("LOWER({})", text)
+
     def concat(self, parts: Sequence[Sql]) -> Sql:
         return join(map(self.as_text, parts), " || ")
 

@@ -55,12 +55,20 @@ def read_tree(session: Session, version: Version) -> Tree:
 
     detail_rows = read(details, "topic", "content")
     node_rows = read(
-        nodes, "node_id", "parent_id", "relation", "split_column", "label_index", "counts", "gains"
+        nodes,
+        "node_id",
+        "parent_id",
+        "relation",
+        "split_column",
+        "label_index",
+        "counts",
+        "probabilities",
+        "gains",
     )
     try:
         topics = _topics(detail_rows)
         header = topics["model"] | {topic: topics[topic] for topic in _OWN_TOPICS}
-        tree = Tree.from_dict(header | {"root": _root(node_rows, header["classes"])})
+        tree = Tree.from_dict(header | {"root": _root(node_rows, header)})
         run = topics["run"]
         origin = run["origin"] and Origin(**run["origin"] | {"key": tuple(run["origin"]["key"])})
         facts = {name: run[name] for name in _RUN_FACTS}
@@ -140,13 +148,15 @@ def _topics(rows: Sequence[Any]) -> dict[str, Any]:
     return {topic: json.loads("".join(texts)) for topic, texts in parts.items()}
 
 
-def _root(rows: Sequence[Any], classes: list[Any]) -> Document:
+def _root(rows: Sequence[Any], header: Document) -> Document:
     """Nodes are numbered depth first, so a parent comes before its children, which are in order."""
     documents: dict[int, Document] = {}
-    for node_id, parent_id, relation, column, label_index, counts, gains in rows:
+    for node_id, parent_id, relation, column, label_index, counts, probabilities, gains in rows:
         node = documents[node_id] = {"counts": json.loads(counts)}
+        if header["format"] != 1:
+            node["probabilities"] = json.loads(probabilities)
         if column is None:
-            node["label"] = classes[label_index]
+            node["label"] = header["classes"][label_index]
         else:
             node.update(column=column, relations=[])
         if gains is not None:

@@ -140,6 +140,17 @@ class Reader:
             raise
         return [future.result() for future in futures]
 
+    def share_out(self, work: Callable[[Session, T], None], tasks: Sequence[T]) -> None:
+        """Do tasks that each read all rows, on as many connections as there are."""
+        partitions = self.partitions
+
+        def do(partition: Partition) -> None:
+            for task in tasks[partitions.index(partition) :: len(partitions)]:
+                work(partition.session, task)
+
+        if tasks:
+            self.on_each(do)
+
     def count_groups(
         self, expressions: Sequence[Sql], *conditions: Sql
     ) -> Counter[tuple[Any, ...]]:

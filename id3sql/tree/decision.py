@@ -37,10 +37,11 @@ class Decision:
             weighted[self.positive] = -1
         return weighted.index(max(weighted))
 
-    def probabilities(
-        self, counts: Sequence[int], parent: Sequence[float] | None
-    ) -> tuple[float, ...]:
-        """Class shares smoothed toward the parent's. Weights never enter, to keep calibration."""
+    def smoothed(self, counts: Sequence[int], parent: Sequence[float] | None) -> tuple[float, ...]:
+        """Class shares smoothed toward the parent's, as far as keeps the label of the counts.
+
+        Models of format 1 get their probabilities from this when read, so it must never change.
+        """
         rows = sum(counts)
         if parent is not None:
             chosen = self.choose(counts)

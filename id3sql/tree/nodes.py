@@ -53,6 +53,8 @@ class Key:
     relations: tuple[Relation, ...]
     gains: Mapping[str, float] = field(default_factory=dict, compare=False, repr=False)
     """What the best split on each candidate column would gain here, per row."""
+    probabilities: tuple[float, ...] = field(default=(), compare=False, repr=False)
+    """One per class. Empty in a model of format 1, where they follow from the counts."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +64,7 @@ class Prediction:
     label: Value
     counts: tuple[int, ...]
     gains: Mapping[str, float] = field(default_factory=dict, compare=False, repr=False)
+    probabilities: tuple[float, ...] = field(default=(), compare=False, repr=False)
 
 
 Node: TypeAlias = Key | Prediction

@@ -14,7 +14,8 @@ from id3sql.tree.provenance import Training
 from id3sql.tree.settings import Settings
 from id3sql.tree.values import Kind, Value, coerce, to_json
 
-FORMAT = 1
+FORMAT = 2
+"""It adds each node's probabilities to format 1. A model keeps the format that it was made in."""
 
 Document = dict[str, Any]
 T = TypeVar("T")
@@ -43,7 +44,7 @@ def header_document(tree: TreeFields) -> Document:
     """All of the document but its `root`."""
     decision, training = tree.decision, tree.training
     return {
-        "format": FORMAT,
+        "format": FORMAT if tree.root.probabilities else 1,
         "target": tree.target,
         "target_kind": tree.target_kind.value,
         "classes": [to_json(label) for label in tree.classes],
@@ -81,8 +82,10 @@ def from_document(document: object) -> TreeFields:
     version = document.get("format") if isinstance(document, dict) else None
     if not isinstance(document, dict) or type(version) is not int:
         raise Id3sqlError("This is no id3sql model: it has no 'format'. Use `models export`.")
-    if version != FORMAT:
-        raise Id3sqlError(f"The model has format {version}, not {FORMAT}. Upgrade id3sql.")
+    if not 1 <= version <= FORMAT:
+        raise Id3sqlError(
+            f"The model has format {version}, and this release reads 1 to {FORMAT}. Upgrade id3sql."
+        )
     try:
         return _TreeParser(document).tree()
     except KeyError as error:
@@ -116,6 +119,8 @@ def _node_document(node: Node) -> Document:
             for relation in node.relations
         ]
         document = {"column": node.column, "counts": list(node.counts), "relations": relations}
+    if node.probabilities:
+        document["probabilities"] = list(node.probabilities)
     if node.gains:
         document["gains"] = dict(node.gains)
     return document
@@ -155,6 +160,14 @@ def _counts(raw: object, length: int) -> tuple[int, ...]:
     whole = all(type(count) is int and 0 <= count < 2**63 for count in counts)
     require(whole and len(counts) == length, f"counts must be {length} whole numbers")
     return counts
+
+
+def _probabilities(raw: object, length: int) -> tuple[float, ...]:
+    shares = typed(raw, list, "probabilities")
+    usable = len(shares) == length and all(type(each) in (int, float) for each in shares)
+    usable = usable and min(shares) >= 0 and max(shares) <= 1 and abs(sum(shares) - 1) < 1e-6
+    require(usable, f"probabilities must be {length} numbers from 0 to 1 that add up to 1")
+    return tuple(map(float, shares))
 
 
 def _kind_of(values: Sequence[object]) -> Kind:
@@ -268,8 +281,11 @@ class _TreeParser:
         require(sum(counts), "a node has no rows")
         gains: Mapping[str, float] = typed(document.get("gains", {}), dict, "gains")
         require(all(map(_is_number, gains.values())), "gains must be numbers")
+        probabilities: tuple[float, ...] = ()
+        if self._document["format"] > 1:
+            probabilities = _probabilities(document["probabilities"], len(counts))
         if "column" not in document:
-            return Prediction(self._label(document["label"]), counts, gains)
+            return Prediction(self._label(document["label"]), counts, gains, probabilities)
         column = document["column"]
         require(column in self._features, f"the column {column!r} is not among the features")
         feature = self._features[column]
@@ -277,7 +293,7 @@ class _TreeParser:
         below = tuple(map(sum, zip(*(each.child.counts for each in relations), strict=True)))
         require(below == counts, f"the counts under a test of {column!r} do not add up")
         require(_are_disjoint(relations), f"two relations on {column!r} overlap")
-        return Key(column, counts, relations, gains)
+        return Key(column, counts, relations, gains, probabilities)
 
     def _relation(self, document: Document, feature: Feature, depth: int) -> Relation:
         values = document.get("values")

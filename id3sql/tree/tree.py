@@ -187,11 +187,13 @@ class Tree(TreeFields):
     def _place(
         self, number: int, node: Node, parent: NodeView | None, relation: Relation | None
     ) -> NodeView:
-        probabilities = self.decision.probabilities(
+        probabilities = node.probabilities or self.decision.smoothed(
             node.counts, parent.probabilities if parent else None
         )
         if isinstance(node, Prediction):
             chosen = self.classes.index(node.label)
+        elif node.probabilities:
+            chosen = self.decision.choose(probabilities, total=1)
         else:
             chosen = self.decision.choose(node.counts)
         return NodeView(

@@ -1,6 +1,7 @@
 """Values, conditions and rules in the user's words."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 
 from id3sql.tree.features import Feature
@@ -96,3 +97,8 @@ def shortened(text: str, most: int) -> str:
         return text
     tail = most // 3
     return f"{text[: most - tail - 1]}…{text[-tail:]}"
+
+
+def plain_spelling(text: str) -> str:
+    """The same for texts that differ only in case, spaces or the form of their letters."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())

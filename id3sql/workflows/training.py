@@ -10,15 +10,17 @@ from id3sql.arguments import checked
 from id3sql.counting.counter import RootCounts, SqlCountSource
 from id3sql.counting.planner import DEFAULT_SERVER_MEMORY, CountingPlan, Planner
 from id3sql.counting.profile import Profile
+from id3sql.counting.repeats import repeat_notes
 from id3sql.counting.selection import select_columns
-from id3sql.counting.warnings import column_notes, idle_columns
+from id3sql.counting.warnings import column_notes, idle_columns, memorised_notes, text_notes
 from id3sql.errors import Id3sqlError, UsageError
 from id3sql.evaluation.evaluate import evaluate_rows
 from id3sql.evaluation.metrics import Basis, Evaluation
+from id3sql.evaluation.unseen import unpredicted_notes
 from id3sql.learn.grower import grow
-from id3sql.learn.splitter import DEFAULT_MAX_DEPTH
+from id3sql.learn.limits import USUAL_DEPTH
 from id3sql.report.summary import TrainingPlan
-from id3sql.sql.compose import Sql, sql, unless
+from id3sql.sql.compose import Sql, case, sql, unless
 from id3sql.sql.hashing import fold
 from id3sql.table import Table
 from id3sql.table.holdout import in_holdout, splitting_key
@@ -96,7 +98,7 @@ def plan_training(
                 target=target,
                 class_count=profile.target.width - 2,
                 columns={each.name: feature_words(each) for each in profile.features},
-                left_out=trainer.selection.left_out,
+                left_out=profile.left_out,
                 counting_path=plan.name,
                 reason=plan.reason,
                 connections=len(reader.partitions),
@@ -111,6 +113,7 @@ class _Trainer:
             raise UsageError("--server-memory cannot be negative. Give it in MB, such as 512.")
         source = reader.source
         self._reader = reader
+        self._whole = source
         self._settings = settings
         self._budget = megabytes * 2**20
         self.selection = select_columns(source, target, settings)
@@ -119,6 +122,7 @@ class _Trainer:
         self.fold: Sql | None = None
         if settings.cv is not None:
             self.fold = fold(source.dialect, splitting_key(source, settings), settings.cv)
+        self._side = self.fold if self.holdout is None else case([(self.holdout, 1)], 0)
 
     @contextmanager
     def profiled(self) -> Iterator[Profile]:
@@ -126,7 +130,7 @@ class _Trainer:
         if self.holdout is not None:
             self._check_both_sides(self.holdout)
         with self._reader.narrowed(*self.not_held_out):
-            yield Profile(self._reader, self.selection, classic=self._settings.classic)
+            yield Profile(self._reader, self._whole, self.selection, self._settings)
 
     @contextmanager
     def planned(self, profile: Profile, *, fill: bool = True) -> Iterator[CountingPlan]:
@@ -162,7 +166,7 @@ class _Trainer:
         def on_level(open_rows: int) -> None:
             nonlocal levels
             levels += 1
-            by_depth = levels / (self._settings.max_depth or DEFAULT_MAX_DEPTH)
+            by_depth = levels / (self._settings.max_depth or USUAL_DEPTH)
             report(doing, min(1, max(by_depth, 1 - open_rows / rows)))
 
         counter.on_level = on_level
@@ -171,12 +175,23 @@ class _Trainer:
     def _described(
         self, tree: Tree, profile: Profile, start: RootCounts, plan: CountingPlan
     ) -> Tree:
-        features = start.layout.features
+        reader, features = self._reader, start.layout.features
+        chosen = self._settings.categorical
+        texts = [each for each in features if each.name not in chosen]
+        notes = (
+            *tree.training.notes,
+            *unpredicted_notes(tree),
+            *memorised_notes(tree),
+            *text_notes(reader, texts, profile.categories.examples),
+            *column_notes(reader, (start.target, *features)),
+        )
+        if self._settings.holdout_by is None and (side := self._side):
+            notes += tuple(repeat_notes(reader.session, self._whole, features, side))
         training = replace(
             tree.training,
             rows_without_target=profile.rows_without_target,
-            left_out=self.selection.left_out | idle_columns(features),
-            notes=tuple(column_notes(self._reader, (start.target, *features))),
+            left_out=profile.left_out | idle_columns(features),
+            notes=notes,
             counting_path=plan.name,
         )
         return replace(tree, training=training)
@@ -192,6 +207,7 @@ class _Trainer:
             raise Id3sqlError(
                 f"--holdout {self._settings.holdout} sets {'every' if held else 'no'} row aside."
                 " Use another share, more rows, or a --holdout-by column with more values."
+                " Only the whole part of a number counts, so scale fractions up in a view."
             )
 
 

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 from id3sql.errors import Id3sqlError
-from id3sql.evaluation.metrics import ROC_POINTS, Basis, Evaluation, ScoredGroup
+from id3sql.evaluation.metrics import Basis, Evaluation, ScoredGroup
+from id3sql.evaluation.ranking import ROC_POINTS
 from id3sql.tree import Kind
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:sklearn")

@@ -22,9 +22,9 @@ def gain(parts, criterion="gain", weights=None):
     return fall, _entropy([size / total for size, _ in sides])
 
 
-def two_way_splits(rows, column, *, categorical):
+def two_way_splits(rows, column, *, categorical, classes):
     groups = grouped(rows, column)
-    orders = _category_orders(rows, groups) if categorical else [list(groups)]
+    orders = _category_orders(rows, groups, classes) if categorical else [list(groups)]
     if not categorical and None in groups:
         orders.append([*list(groups)[1:], None])
     for order in orders:
@@ -49,14 +49,14 @@ def id3(rows, columns):
     return best, {value: id3(part, rest) for value, part in grouped(rows, best).items()}
 
 
-def _category_orders(rows, groups):
+def _category_orders(rows, groups, classes):
     def by_share(label):
         counts = {value: [row[TARGET] for row in part] for value, part in groups.items()}
         return sorted(groups, key=lambda value: counts[value].count(label) / len(counts[value]))
 
     labels = _by_frequency(rows)
     if len(labels) == 2:
-        return [by_share(min(labels))]
+        return [by_share(min(labels) if classes == 2 else labels[0])]
     orders = [by_share(label) for label in labels[:4]]
     if len(labels) > 4:
         orders.append(sorted(groups, key=lambda value: _by_frequency(groups[value])[0]))

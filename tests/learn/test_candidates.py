@@ -47,7 +47,9 @@ def test_every_node_has_the_plain_searchs_counts_and_gains(table, criterion, lea
         assert len(rows) >= least
         expected = {}
         for column, categorical in COLUMNS.items() if len(set(labels)) > 1 else ():
-            splits = oracle.two_way_splits(rows, column, categorical=categorical)
+            splits = oracle.two_way_splits(
+                rows, column, categorical=categorical, classes=len(tree.classes)
+            )
             if allowed := [parts for parts in splits if min(map(len, parts)) >= least]:
                 expected[column] = max(oracle.gain(each, criterion, weights)[0] for each in allowed)
         assert dict(place.node.gains) == pytest.approx(expected, abs=1e-6)

@@ -76,7 +76,8 @@ def test_a_schedule_keeps_its_checks(shop, name):
     shop.db.execute(fault)
     shop.tick()
     warnings = [each for run in shop.runs() for each in run.warnings]
-    assert warnings and all(words in each for each in warnings)
+    assert warnings and all(words in each or "only by case" in each for each in warnings)
+    assert words in warnings[0]
     assert shop.scores() == shop.expected()
     assert shop.score().outcome == "ok"
 

@@ -72,3 +72,40 @@ def test_a_store_of_revision_1_is_upgraded_with_its_history(dumped, by_dba):
     assert store.check() == head()
     assert store.save("churn", store.load("churn")) == 3
     check_whole(store.load("churn@2"))
+
+
+@pytest.mark.parametrize(
+    ("name", "answers"),
+    [
+        (
+            "model-format-1.json",
+            [
+                (1, 0.4067796610169492),
+                (1, 0.6322999912180557),
+                (1, 0.8265872480274515),
+                (1, 0.993063489921098),
+                (0, 0.14251504276335372),
+                (0, 0.06452040726714854),
+                (0, 0.018159806295399514),
+            ],
+        ),
+        (
+            "model-format-2.json",
+            [
+                ("good", 0.444),
+                ("bad", 0.3558749063296198),
+                ("bad", 0.2369043291605326),
+                ("good", 0.7941082981803083),
+                ("good", 0.6948175742926205),
+                ("good", 0.8679967343138858),
+                ("bad", 0.3319660009147314),
+            ],
+        ),
+    ],
+)
+def test_every_node_answers_as_in_the_release_that_made_it(db, name, answers):
+    store = Store(db.url)
+    models.import_file(store, GOLDEN / name, "old")
+    tree = store.load("old")
+    assert [(place.label, place.probabilities[1]) for place in tree.places] == answers
+    assert holds(to_document(tree), json.loads((GOLDEN / name).read_bytes()))

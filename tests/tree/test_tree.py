@@ -93,7 +93,7 @@ def test_a_tree_that_has_predicted_can_be_pickled():
     decision=st.sampled_from([Decision(), Decision((1, 7, 2)), Decision(None, 2, 0.25)]),
 )
 def test_probabilities_never_disagree_with_the_label(counts, parent, decision):
-    probabilities = decision.probabilities(counts, parent)
+    probabilities = decision.smoothed(counts, parent)
     assert sum(probabilities) == pytest.approx(1)
     assert decision.choose(probabilities, total=1) == decision.choose(counts)
 
@@ -143,7 +143,7 @@ def test_a_document_gives_the_tree_back(example, classic):
 @pytest.mark.parametrize(
     ("path", "value", "message"),
     [
-        (["format"], 2, "Upgrade id3sql"),
+        (["format"], 3, "Upgrade id3sql"),
         (["format"], None, "no id3sql model"),
         (["classes"], ["yes", "no"], "sorted"),
         (["root", "counts"], [5, 10], "do not add up"),

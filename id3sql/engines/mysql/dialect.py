@@ -50,6 +50,9 @@ class MySQLDialect(Dialect):
     def as_text(self, value: Sql) -> Sql:
         return sql("CAST({} AS BINARY)", value)
 
+    def lowered(self, text: Sql) -> Sql:
+        return self.as_text(super().lowered(sql("CONVERT({} USING utf8mb4)", text)))
+
     def concat(self, parts: Sequence[Sql]) -> Sql:
         return sql("CONCAT({})", join(parts))
 

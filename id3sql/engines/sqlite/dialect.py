@@ -84,6 +84,12 @@ class SQLiteDialect(Dialect):
         """A result column holds values of any type."""
         return value
 
+    def cast_text(self, text: Sql, kind: Kind) -> Sql:
+        """A cast to a date would give the year."""
+        if kind.is_temporal:
+            return sql("date({})" if kind is Kind.DATE else "datetime({})", text)
+        return super().cast_text(text, kind)
+
     def byte_length(self, text: Sql) -> Sql:
         return sql("length(CAST({} AS BLOB))", text)
 
