@@ -26,6 +26,12 @@ def min_score(rows: int, information: float) -> float:
     return max(min(math.log10(rows) - 3, 2.0), information * 1e-6)
 
 
+def choice_bits(columns: Integers) -> Floats:
+    """What min_score rises by at a node with so many candidates, the best of which is luckier."""
+    bits: Floats = np.log2(np.maximum(columns, 1) / 2) / 2
+    return bits
+
+
 def lookahead_levels(rows: int) -> int:
     """The levels at which a split under min_score is tried, in case columns only work together."""
     return 6 if rows <= 10_000 else 3

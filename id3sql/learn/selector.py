@@ -37,9 +37,17 @@ class FeatureSelector:
         self._depth = 0
 
     def choose(
-        self, candidates: SplitCandidates, scores: Floats, rows: Integers, depth: int
+        self,
+        candidates: SplitCandidates,
+        scores: Floats,
+        rows: Integers,
+        exact: Integers,
+        depth: int,
     ) -> Selection:
-        """`scores`, of shape (columns,), are bits less penalties. `rows` has shape (nodes,)."""
+        """`scores`, of shape (columns,), are bits less penalties. `rows` has shape (nodes,).
+
+        The `exact` columns determine the class, and need no least score.
+        """
         gains, bits, split_entropy, scores = (
             each.reshape(len(rows), -1) for each in (*candidates, scores)
         )
@@ -52,8 +60,13 @@ class FeatureSelector:
         )
         allowed = shown >= self._min_gain - TIE
         if self._settings.prune:
-            looks_ahead = depth < self._lookahead_levels
-            allowed &= scores > (penalties.MIN_LOOKAHEAD_SCORE if looks_ahead else self._min_score)
+            columns = np.count_nonzero(gains != NO_CANDIDATE, axis=1, keepdims=True)
+            floor = self._min_score + penalties.choice_bits(columns)
+            if depth < self._lookahead_levels:
+                floor[:] = penalties.MIN_LOOKAHEAD_SCORE
+            passes = scores > floor
+            passes.flat[exact] = True
+            allowed &= passes
 
         adjusted, bonus = gains, np.zeros_like(gains)
         if not self._settings.classic:

@@ -61,7 +61,7 @@ class Splitter:
         scores = candidates.bits - penalty
         scores[exact] = np.maximum(candidates.bits[exact], max(self._min_score, 0) + 1e-6)
         shown, chosen, features = self._selector.choose(
-            candidates, scores, histogram.node_rows, depth
+            candidates, scores, histogram.node_rows, exact, depth
         )
         for node, packed in zip(nodes, pack_gains(shown), strict=True):
             node.gains = packed
