@@ -16,7 +16,7 @@ from benchmarks.databases import default_urls, describe
 from benchmarks.report import hardware
 from benchmarks.suites import evaluation, importing, interfaces, schedule, scoring, training
 from benchmarks.suites.bench import Bench
-from benchmarks.workloads import ON_REQUEST, USUAL, workloads
+from benchmarks.workloads import LARGE, ON_REQUEST, USUAL, workloads
 
 SUITES = {
     "training": training,
@@ -86,7 +86,7 @@ def main():
 
 def run_on_each_database(suites, options):
     available = workloads(options.scale, options.function)
-    buffer_pool_gb = 6 if "agrawal-20m" in options.workloads else 2
+    buffer_pool_gb = 7 if set(LARGE) & set(options.workloads) else 2
     with nullcontext(options.db) if options.db else default_urls(buffer_pool_gb) as urls:
         for url in urls:
             bench = Bench(url, available, options.repeats)

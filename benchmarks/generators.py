@@ -62,6 +62,13 @@ def classes(rng, rows):
     return pd.DataFrame(values).add_prefix("n").assign(y=labels)
 
 
+def slanted(rng, rows):
+    """A class boundary at an angle to five columns, with no noise: it takes very many leaves."""
+    numbers = rng.random((5, rows)).round(5)
+    columns = {f"n{index}": column for index, column in enumerate(numbers)}
+    return pd.DataFrame(columns | {"y": (numbers.sum(axis=0) > 2.5).astype(int)})
+
+
 def distinct(rng, rows, values=511_000):
     """The loan applicants and a text column of noise: 2M draws give just over 500,000 values."""
     people = agrawal(rng, rows)

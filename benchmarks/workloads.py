@@ -18,8 +18,9 @@ MAX_TEST_ROWS = 100_000
 
 HEADLINE = ("flights", "agrawal", "text")
 USUAL = (*HEADLINE, "wide", "classes", "small")
-# These measure id3sql's memory, and have no peers: one-hot coding them takes tens of GB.
-ON_REQUEST = ("agrawal-20m", "distinct")
+LARGE = ("agrawal-20m", "text-20m")
+# These have no side A: one-hot coding them takes tens of GB.
+ON_REQUEST = (*LARGE, "slanted", "distinct")
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,8 @@ def workloads(scale=1.0, function=7):
         "classes": _generated("classes", generators.classes, scaled(200_000)),
         "small": _generated(f"agrawal{function}", loans, 1000),
         "agrawal-20m": _generated(f"agrawal{function}", loans, scaled(20_000_000)),
+        "text-20m": _generated("text", generators.text, scaled(20_000_000)),
+        "slanted": _generated("slanted", generators.slanted, scaled(10_000_000)),
         "distinct": _generated("distinct", generators.distinct, scaled(2_000_000)),
     }
     if FLIGHTS.exists():

@@ -31,6 +31,8 @@ KINDS = {
 class MemoryCounter:
     """Also checks that its caller keeps to the Counter protocol."""
 
+    is_stable = True
+
     def __init__(self, layout, codes, classes):
         self.layout = layout
         self.codes = np.array(codes, dtype=np.int16).reshape(len(layout.features), len(classes))

@@ -56,7 +56,7 @@ def train(
     min_gain: Annotated[
         float | None, Option(metavar="X", help="The least gain, in bits a row, for a split.")
     ] = None,
-    no_prune: Annotated[bool, Option("--no-prune", help="Keep every split that grew.")] = False,
+    no_prune: Annotated[bool, Option("--no-prune", help="Grow until leaves are pure.")] = False,
     class_weight: Annotated[
         list[str] | None,
         Option(metavar="balanced|LABEL=W,...", help="Make rare classes count for more."),
@@ -78,6 +78,10 @@ def train(
         str | None, Option(metavar="COL", help="Keep rows with the same value together.")
     ] = None,
     cv: Annotated[int | None, Option(metavar="K", help="Also cross-validate in K folds.")] = None,
+    sample: Annotated[
+        str | None,
+        Option(metavar="N|all", help="Choose the splits on about N rows. Counts are of all."),
+    ] = None,
     connections: Connections = None,
     server_memory: ServerMemory = None,
     dry_run: Annotated[
@@ -110,6 +114,7 @@ def train(
         holdout=holdout,
         holdout_by=holdout_by,
         cv=cv,
+        sample=int(sample) if sample and sample.isdecimal() else sample,
         connections=connections,
         server_memory=server_memory,
     )

@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from id3sql.counting.extent import SAMPLE_ROWS
 from id3sql.counting.sampling import (
     COMMON_IN_SAMPLE,
     MAX_VALUE_BYTES,
-    SAMPLE_ROWS,
     SHORT_TEXT_BYTES,
     ValueCounts,
     count_values,
@@ -70,6 +70,7 @@ class Categories:
 
     def count_all(self, columns: Sequence[InputColumn]) -> None:
         """A query of all rows for each column."""
+        self._reader.scans += len(columns)
         self._reader.share_out(self._find_commonest, columns)
 
     def refuse_many_classes_early(self) -> None:
@@ -88,6 +89,7 @@ class Categories:
         rare = any_of(
             matches(dialect, each.column, self.features[each.name], unlisted) for each in unsure
         )
+        self._reader.scans += 1
         found = count_values(self._reader, [*unsure], Sql("0"), lambda _: rare, 5 * MAX_VALUES)
         too_many = []
         for (column, counts), by_label in zip(unsure.items(), found, strict=True):

@@ -6,6 +6,7 @@ from itertools import chain
 
 import numpy as np
 
+from id3sql.counting.growth_sample import GrowthSample
 from id3sql.counting.packing import Unpacking, joined
 from id3sql.counting.planner import CountingPlan
 from id3sql.counting.profile import Profile
@@ -33,7 +34,13 @@ class RootCounts:
 
 class SqlCountSource:
     def __init__(
-        self, reader: Reader, profile: Profile, plan: CountingPlan, *, is_reused: bool
+        self,
+        reader: Reader,
+        profile: Profile,
+        sample: GrowthSample,
+        plan: CountingPlan,
+        *,
+        is_reused: bool,
     ) -> None:
         """With `is_reused`, rows that reach a leaf are kept, for the next fold."""
         self._reader = reader
@@ -45,7 +52,9 @@ class SqlCountSource:
         self._codes_in_use = [each.width - (2 if each.values else 0) for each in layout.features]
         self._without_fold: int | None = None
         self._whole_root: tuple[Counts, Integers] | None = None
-        self._held_rows = self._open_rows = profile.rows
+        self._held_rows = self._open_rows = self._rows = sample.rows
+        self.is_stable = plan.holds_a_copy
+        self._scans_a_level = not plan.holds_a_copy and sample.takes_a_scan(reader)
         self.on_level: Callable[[int], None] = lambda rows: None
         """Told how many rows are still to be split, after each level."""
 
@@ -56,7 +65,7 @@ class SqlCountSource:
         counts, by_target = self._count_root(without_fold)
         _, *class_rows, unknown = by_target.tolist()
         if not any(class_rows):
-            raise Id3sqlError("No rows are left to train on. Use fewer folds, or run it again.")
+            raise Id3sqlError("No rows are left to train on. Use fewer folds or a larger --sample.")
         layout = self._unpacking.layout
         cells = counts.keys // layout.classes - ROOT * layout.cells
         by_cell = np.bincount(cells, counts.rows, layout.cells).astype(np.int64).tolist()
@@ -78,7 +87,7 @@ class SqlCountSource:
 
     def _count_root(self, without_fold: int | None) -> tuple[Counts, Integers]:
         nodes = range(ROOT, ROOT + 1)
-        request = self._request(nodes, self._profile.rows)
+        request = self._request(nodes, self._rows)
         if without_fold is None or self._whole_root is None or not self._plan.holds_a_copy:
             self._whole_root = self._count(nodes, request)
             return self._whole_root
@@ -108,6 +117,7 @@ class SqlCountSource:
                 margins += unpacking.margins(group, groups)
             return margins, unpacking.target_counts(group, groups)
 
+        self._reader.scans += self._scans_a_level
         margins, by_target = zip(*self._reader.on_each(count), strict=True)
         return unpacking.counts(chain.from_iterable(margins), nodes), np.sum(by_target, axis=0)
 

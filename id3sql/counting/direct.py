@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from id3sql.counting.frontier import Frontier, Test, conditions_of
+from id3sql.counting.frontier import Frontier, Test
 from id3sql.counting.packing import joined
 from id3sql.counting.strategy import CountRequest, CountStrategy
 from id3sql.engines.aggregator import Groups, SourceScan
@@ -19,18 +19,23 @@ _MIN_ROWS_PER_SCAN = 50_000
 def source_frontier(source: Source, features: Sequence[Feature]) -> Frontier:
     def test_of(split: Split) -> Test:
         feature = features[split.feature]
-        return feature, conditions_of(feature, split)
+        return feature, feature.conditions([each.codes for each in split.branches])
 
     return Frontier(source.dialect, source.columns, test_of)
 
 
 class DirectStrategy(CountStrategy):
-    """Every level must see the same rows, so its session holds a snapshot."""
+    """It holds no snapshot, which would hold up an ALTER. So rows may change between levels."""
 
     def __init__(
-        self, partition: Partition, columns: dict[Sql, Sql], fold: Sql | None, memory: int
+        self,
+        partition: Partition,
+        among: Sql,
+        columns: dict[Sql, Sql],
+        fold: Sql | None,
+        memory: int,
     ) -> None:
-        super().__init__(partition, columns, fold)
+        super().__init__(partition, among, columns, fold)
         row_bytes = _BYTES_PER_CODE * (len(columns) + 1)
         self._rows_per_scan = max(memory // row_bytes, _MIN_ROWS_PER_SCAN)
 
@@ -38,9 +43,9 @@ class DirectStrategy(CountStrategy):
         scans = -(-request.rows // self._rows_per_scan) if self.aggregator.uses_server_memory else 1
         totals: list[Groups] = []
         for piece, _ in self.partition.pieces(scans):
-            select = piece.filtered(*request.in_folds(self.fold)).select
+            select = piece.filtered(self.among, *request.in_folds(self.fold)).select
             columns = [each.raw for each in piece.columns.values()]
-            scan = SourceScan(select, columns, request.route, self.columns, request.fold)
+            scan = SourceScan(select, columns, request.route, self.columns)
             counted = self.aggregator.count_source(scan, keys)
             totals = list(map(joined, zip(totals, counted, strict=True))) if totals else counted
         return totals

@@ -27,9 +27,8 @@ class OrderedSample:
         """A sampled row of a class that is not rare stands for `step` rows."""
         self.column = column
         self._is_rare = np.array(classes.is_rare)
-        self._weights = np.array(
-            [classes.strides.get(at, step) for at in range(len(self._is_rare))]
-        )
+        strides = classes.strides()
+        self._weights = np.array([strides.get(at, step) for at in range(len(self._is_rare))])
         self._by_class = {
             at: counts for at, counts in by_class.items() if 0 <= at < len(self._is_rare)
         }
@@ -113,6 +112,7 @@ def close_gaps(reader: Reader, classes: Classes, samples: Sequence[OrderedSample
         )
     if not asking:
         return
+    reader.scans += 1
     # On one connection, as each would find extremes of its own.
     rows = reader.source.select(outputs, any_of(tests))
     query = sql("WITH id3sql_rows AS ({}) {}", rows, join(arms, " UNION ALL "))

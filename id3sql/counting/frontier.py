@@ -14,25 +14,10 @@ from id3sql.sql.compose import Sql
 from id3sql.sql.dialect import Dialect
 from id3sql.sql.forks import Fork, Subtree
 from id3sql.sql.schema import Column
-from id3sql.tree import NULL_CODE, Condition, Feature
+from id3sql.tree import Condition, Feature
 
 Test: TypeAlias = tuple[Feature, Sequence[Condition]]
 """What a split tests, and the condition of each of its branches."""
-
-
-def conditions_of(feature: Feature, split: Split) -> list[Condition]:
-    """The outer ranges are left open: no row is beyond them, and one comparison is quicker."""
-    sets = [branch.codes for branch in split.branches]
-    if feature.is_categorical:
-        return [feature.condition(codes) for codes in sets]
-    lowest = min(code for codes in sets for code in codes[:2] if code != NULL_CODE)
-    highest = max(codes[-1] for codes in sets)
-    conditions = []
-    for codes in sets:
-        ends = {*codes[:2], codes[-1]}
-        beyond = [far for near, far in ((lowest, 1), (highest, feature.last_code)) if near in ends]
-        conditions.append(feature.condition([*ends, *beyond]))
-    return conditions
 
 
 @dataclass(eq=False, slots=True)

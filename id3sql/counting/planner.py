@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from id3sql.counting.direct import DirectStrategy, source_frontier
 from id3sql.counting.frontier import Frontier
+from id3sql.counting.growth_sample import GrowthSample
 from id3sql.counting.packing import PackedWords, Packing, SeparateCodes
 from id3sql.counting.profile import Profile
 from id3sql.counting.strategy import CountStrategy
@@ -38,11 +39,14 @@ class CountingPlan:
 
 
 class Planner:
-    def __init__(self, reader: Reader, profile: Profile, fold: Sql | None, budget: int) -> None:
+    def __init__(
+        self, reader: Reader, profile: Profile, sample: GrowthSample, fold: Sql | None, budget: int
+    ) -> None:
         source = reader.source
         self._reader = reader
         self._aggregator = reader.aggregator
         self._profile = profile
+        self._sample = sample
         self._fold = fold
         self._budget = budget
         self._target, *self._codings = (
@@ -53,7 +57,7 @@ class Planner:
     def take(self, resources: ExitStack, *, fill: bool = True) -> CountingPlan:
         """The rows are held until `resources` close. With `fill` off, none is coded."""
         coded = self._code_rows(resources, fill)
-        return coded if isinstance(coded, CountingPlan) else self._read_source(resources, coded)
+        return coded if isinstance(coded, CountingPlan) else self._read_source(coded)
 
     def _code_rows(self, resources: ExitStack, fill: bool) -> CountingPlan | str:
         """Code the rows into work tables, or give the reason why not."""
@@ -62,16 +66,17 @@ class Planner:
             return "this engine counts the source fastest"
         packing = PackedWords(self._target, self._codings)
         grouping = min(aggregator.grouping_memory * len(partitions), self._budget // 4)
-        coded = aggregator.table_bytes(len(packing.columns), profile.rows)
+        coded = aggregator.table_bytes(len(packing.columns), self._sample.rows)
         if aggregator.uses_server_memory and coded + grouping > self._budget:
             needed = coded + aggregator.grouping_memory * len(partitions)
             return f"a coded copy would need --server-memory {needed // 2**20 + 1}"
         strategies = {
-            each: WorkTableStrategy(each, packing.columns, self._fold) for each in partitions
+            each: WorkTableStrategy(each, self._sample.holds(each), packing.columns, self._fold)
+            for each in partitions
         }
 
         def code(partition: Partition) -> str | None:
-            share = (profile.partition_rows[partition.session] + 1) / (
+            share = (profile.extent.by_session[partition.session] + 1) / (
                 profile.rows + len(strategies)
             )
             try:
@@ -92,6 +97,7 @@ class Planner:
         if refusal := next(filter(None, self._reader.on_each(code)), None):
             resources.close()
             return refusal
+        self._reader.scans += self._sample.takes_a_scan(self._reader)
         held = (
             packing,
             coded_frontier(self._reader.source.dialect, profile.features, packing),
@@ -105,14 +111,13 @@ class Planner:
             "memory", f"{reason} in memory", min(2 * coded + grouping, self._budget), *held
         )
 
-    def _read_source(self, resources: ExitStack, why: str) -> CountingPlan:
+    def _read_source(self, why: str) -> CountingPlan:
         partitions = self._reader.partitions
         packing = SeparateCodes(self._target, self._codings)
         # Half, because a query has both its shared rows and its groups in memory.
         memory = self._budget // len(partitions) // 2
         for partition in partitions:
             partition.aggregator.prepare(memory)
-            resources.enter_context(partition.session.snapshot())
         return CountingPlan(
             "source",
             f"each level is counted from the source, as {why}",
@@ -120,7 +125,9 @@ class Planner:
             packing,
             source_frontier(self._reader.source, self._profile.features),
             {
-                each: DirectStrategy(each, packing.columns, self._fold, memory)
+                each: DirectStrategy(
+                    each, self._sample.holds(each), packing.columns, self._fold, memory
+                )
                 for each in partitions
             },
         )

@@ -10,22 +10,20 @@ from typing import Any
 
 from id3sql.counting.categories import MAX_VALUES, Categories, with_values
 from id3sql.counting.edges import OrderedSample, close_gaps
+from id3sql.counting.extent import SAMPLE_ROWS, can_sample, measure_extent
+from id3sql.counting.growth_sample import GrowthSample, sample_size, sampled_from
 from id3sql.counting.rare_classes import Classes, clustered_classes, may_have_rare
 from id3sql.counting.row_numbers import is_row_number
 from id3sql.counting.sampling import (
-    SAMPLE_ROWS,
     SHORT_TEXT_BYTES,
     ValueCounts,
-    can_sample,
     count_values,
-    in_sample,
     short_value,
     summed,
 )
 from id3sql.counting.selection import InputColumn, InputColumns
 from id3sql.engines.aggregator import LABEL
 from id3sql.engines.session import Session
-from id3sql.errors import Id3sqlError
 from id3sql.sql.compose import TRUE, Sql, any_of, batched, sql
 from id3sql.sql.hashing import in_runs
 from id3sql.table.reader import Partition, Reader
@@ -57,10 +55,13 @@ class Profile:
         self.left_out = dict(selection.left_out)
         self._clustered: dict[str, set[Value]] = {}
         self._marked: dict[str, Feature] = {}
-        self.partition_rows = self._count_rows()
-        self.rows = sum(self.partition_rows.values())
+        least = sampled_from(settings, reader.source)
+        self.extent = measure_extent(reader, selection.target.column, least)
+        self.rows = self.extent.rows
         self._is_large = self.rows > 2 * SAMPLE_ROWS
-        self._has_sample = not self._is_large or can_sample(reader, self.rows)
+        is_spread = (self._is_large or self.rows >= least) and can_sample(reader, self.extent)
+        self._has_sample = is_spread or not self._is_large
+        self._is_sampled = is_spread and self.rows >= least
         self._read()
 
     @property
@@ -83,21 +84,11 @@ class Profile:
         self._add_marks()
         return bool(missed)
 
-    def _count_rows(self) -> dict[Session, int]:
-        reader, target = self._reader, self._selection.target.column
-        counts = [Sql("COUNT(*)"), sql("COUNT({})", target.fetched)]
-        found = reader.on_each(lambda each: each.session.rows(each.source.select(counts))[0])
-        total, labelled = map(sum, zip(*found, strict=True))
-        title = reader.source.title
-        if not total:
-            why = "to train on match the filter" if reader.source.filters else "are"
-            raise Id3sqlError(f"No rows {why} in {title}. A tree needs at least one.")
-        if not labelled:
-            raise Id3sqlError(f"{target.name!r} is NULL in every row of {title}. Check --target.")
-        self.rows_without_target = total - labelled
-        if self.rows_without_target:
-            reader.narrow(sql("{} IS NOT NULL", target.fetched))
-        return {each.session: row[1] for each, row in zip(reader.partitions, found, strict=True)}
+    def growth_sample(self) -> GrowthSample:
+        size = sample_size(self._settings)
+        if size is None or not self._is_sampled:
+            return GrowthSample(self.extent)
+        return GrowthSample.of(self._reader, self.extent, size, self.classes())
 
     def _read(self) -> None:
         reader, categories = self._reader, self.categories
@@ -121,18 +112,19 @@ class Profile:
                 self._read_sorted(batch)
         self._add_marks()
 
-    def _classes(self) -> Classes:
+    def classes(self) -> Classes:
         target = self._selection.target
         is_counted = target.name not in self.categories.guessed
         return Classes(self._reader, target, self.target, self.rows, is_counted=is_counted)
 
     def _in_sample(self, partition: Partition) -> Sql:
-        return in_sample(partition, self.rows) if self._is_large else TRUE
+        return self.extent.in_sample(partition) if self._is_large else TRUE
 
     def _read_sample(self, inputs: Sequence[InputColumn]) -> None:
         """The first batch has the target, whose classes the others need."""
         target, categories = self._selection.target, self.categories
         label = short_value(self._reader.source.dialect, target)
+        self._reader.scans += not (self._is_large and self.extent.is_indexed(self._reader))
         found = count_values(self._reader, inputs, label, self._in_sample)
         samples = dict(zip(inputs, found, strict=True))
         values = {each: summed(samples[each].values()) for each in inputs if each.is_categorical}
@@ -155,7 +147,7 @@ class Profile:
             clustered = clustered_classes(by_class(column)) - {-1}
             self._clustered[column.name] = {labels[at] for at in clustered}
         if ordered := {each: by_class(each) for each in inputs if not each.is_categorical}:
-            classes = self._classes()
+            classes = self.classes()
             if self._is_large and classes.rare:
                 self._add_rare_rows(ordered, classes)
             self._set_edges(ordered, classes)
@@ -170,17 +162,22 @@ class Profile:
         self, samples: Mapping[InputColumn, dict[int, ValueCounts]], classes: Classes
     ) -> None:
         source = self._reader.source
-        rare = classes.in_rare_sample(lambda stride: in_runs(source.dialect, source.key, 1, stride))
+        rare = classes.in_rare_sample(
+            classes.strides(), lambda stride: in_runs(source.dialect, source.key, 1, stride)
+        )
+        self._reader.scans += 1
         found = count_values(self._reader, [*samples], classes.label, lambda _: rare)
         for by_class, more in zip(samples.values(), found, strict=True):
             by_class.update((classes.index(label), counts) for label, counts in more.items())
 
     def _read_sorted(self, inputs: Sequence[InputColumn]) -> None:
         """With no key to sample by, take every nth row in sorted order."""
-        classes = self._classes()
+        classes = self.classes()
         samples: dict[InputColumn, dict[int, ValueCounts]] = {}
         every_nth = sql("id3sql_r % {} = 1", self.rows // SAMPLE_ROWS)
-        rare = classes.in_rare_sample(lambda stride: sql("id3sql_r % {} = 0", stride), LABEL)
+        rare = classes.in_rare_sample(
+            classes.strides(), lambda stride: sql("id3sql_r % {} = 0", stride), LABEL
+        )
 
         def read(session: Session, column: InputColumn) -> None:
             outputs = [sql("{} AS v", column.column.exact), sql("{} AS label", classes.label)]
@@ -195,6 +192,7 @@ class Profile:
             for label, value, rows in session.rows(query):
                 samples[column][classes.index(label)][value] += rows
 
+        self._reader.scans += len(inputs)
         self._reader.share_out(read, inputs)
         self._set_edges({each: samples[each] for each in inputs}, classes)
 
@@ -216,7 +214,7 @@ class Profile:
     def _add_marks(self) -> None:
         """A column with too many values to keep them all keeps those that mark a class."""
         for name in sorted(self.categories.pooled.difference(self._marked)):
-            feature, classes = self.categories.features[name], self._classes()
+            feature, classes = self.categories.features[name], self.classes()
             clustered = self._clustered.get(name, ())
             wanted = [
                 at

@@ -4,11 +4,10 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 
+from id3sql.counting.extent import SAMPLE_ROWS, prime_from
 from id3sql.counting.sampling import (
     COMMON_IN_SAMPLE,
-    SAMPLE_ROWS,
     ValueCounts,
-    prime_from,
     summed,
     value_groups,
     value_of,
@@ -61,15 +60,13 @@ class Classes:
         self._dialect = reader.source.dialect
         self._column = column.column
         self._target = target
-        self._rows = target.counts[1:-1]
+        self.rows = target.counts[1:-1]
         self._table_rows = table_rows
         self._coding = coding(self._dialect, column.column, target)
         self.label = self._coding.expression
         """An integer for each row, which `index` reads."""
-        self.is_rare = rare_among(self._rows) if is_counted else [False] * len(self._rows)
+        self.is_rare = rare_among(self.rows) if is_counted else [False] * len(self.rows)
         self.rare = [index for index, is_rare in enumerate(self.is_rare) if is_rare]
-        self.strides = self._strides()
-        """For each rare class, how many of its rows one in the sample stands for."""
 
     def index(self, label: int) -> int:
         """-1, or past the last, for a row whose class has changed since the classes were read."""
@@ -79,10 +76,12 @@ class Classes:
         values = tuple((self._target.values or ())[index] for index in sorted(classes))
         return matches(self._dialect, self._column, self._target, Condition(values=values))
 
-    def in_rare_sample(self, every_nth: Callable[[int], Sql], label: Sql | None = None) -> Sql:
+    def in_rare_sample(
+        self, strides: Mapping[int, int], every_nth: Callable[[int], Sql], label: Sql | None = None
+    ) -> Sql:
         """True for all rows of the rarest classes, and a share of those of the less rare."""
         by_stride = defaultdict(list)
-        for index, stride in self.strides.items():
+        for index, stride in strides.items():
             by_stride[stride].append(index)
         tests = []
         for stride, classes in sorted(by_stride.items()):
@@ -109,6 +108,7 @@ class Classes:
             order=value_order(source, column),
             most=_MAX_MARKS,
         )
+        reader.scans += 1
         found = [
             (value_of(column, value), self.index(label), int(rows))
             for value, label, rows in reader.session.rows(query)
@@ -118,6 +118,7 @@ class Classes:
         values = Condition(values=tuple(sorted({value for value, _, _ in found})))
         among = matches(self._dialect, column.column, feature, values)
         totals: Counter[Value] = Counter()
+        reader.scans += 1
         for (value,), rows in reader.count_groups([column.column.exact], among).items():
             totals[value_of(column, value)] += rows
         evidence: dict[Value, float] = {}
@@ -129,7 +130,7 @@ class Classes:
     def _evidence(self, index: int, hits: int, rows: int) -> float:
         """How unlikely it is that so many of a value's rows have a class, less the bits that
         name the value."""
-        share = self._rows[index] / sum(self._rows)
+        share = self.rows[index] / sum(self.rows)
         if hits <= rows * share:
             return -math.inf
         bits = hits * math.log2(hits / rows / share)
@@ -137,13 +138,16 @@ class Classes:
             bits += misses * math.log2(misses / rows / (1 - share))
         return bits - math.log2(self._table_rows / rows)
 
-    def _strides(self) -> dict[int, int]:
-        """The rare classes share a second sample evenly, and the smallest leave some of theirs."""
-        strides, room = {}, float(2 * SAMPLE_ROWS)
-        for done, index in enumerate(sorted(self.rare, key=self._rows.__getitem__)):
-            excess = self._rows[index] * (len(self.rare) - done) / room
+    def strides(self, room: float = 2 * SAMPLE_ROWS) -> dict[int, int]:
+        """For each rare class, of how many of its rows a sample takes one.
+
+        They share the room evenly, and the smallest leave some of theirs to the others.
+        """
+        strides = {}
+        for done, index in enumerate(sorted(self.rare, key=self.rows.__getitem__)):
+            excess = self.rows[index] * (len(self.rare) - done) / room
             strides[index] = 1 if excess <= 1 else prime_from(2 ** math.ceil(math.log2(excess)))
-            room -= self._rows[index] / strides[index]
+            room -= self.rows[index] / strides[index]
         return strides
 
 

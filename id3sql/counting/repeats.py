@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from id3sql.counting.sampling import SAMPLE_ROWS
-from id3sql.engines.session import Session
+from id3sql.counting.extent import SAMPLE_ROWS
 from id3sql.sql.compose import TRUE, Sql, join, sql
-from id3sql.sql.conditions import matches
+from id3sql.sql.conditions import coding, matches
+from id3sql.table.reader import Reader
 from id3sql.table.source import Source
 from id3sql.tree import Feature, Kind
 
@@ -14,47 +14,51 @@ _MAX_COLUMNS = 16
 _MAX_ROWS = 20 * SAMPLE_ROWS
 _TEXT_BYTES = 200
 _SHARE_WORTH_A_NOTE = 0.3
-_BITS_BEYOND_CHANCE = 5
+_SHARE_OF_ONE_CLASS = 0.9
+_BEYOND_CHANCE = 16
 
 
 def repeat_notes(
-    session: Session, source: Source, features: Sequence[Feature], side: Sql
+    reader: Reader, source: Source, target: Feature, features: Sequence[Feature], side: Sql
 ) -> Iterator[str]:
     """`side` is a row's fold, or 1 if it is held out and else 0.
 
-    Rows of a few plain columns repeat by chance, and so will in use. They get no note.
+    Rows that repeat by chance will do so in use too. They differ from copies in that they fill
+    much of what the columns allow, or in that their classes differ.
     """
     varied = sorted((each for each in features if _repeats(each)), key=_bits, reverse=True)
     varied = varied[:_MAX_COLUMNS]
-    chance = 2 ** (sum(map(_bits, varied)) - _BITS_BEYOND_CHANCE)
     if not varied or (among := _slice(source, varied[0])) is None:
         return
-    values = [
-        source.dialect.text_start(exact, _TEXT_BYTES) if each.kind is Kind.TEXT else exact
-        for each in varied
-        for exact in [source.columns[each.name].exact]
-    ]
-    names = [sql("v{}", at) for at in range(len(values))]
-    outputs = [sql("{} AS {}", *each) for each in zip(values, names, strict=True)]
+    names = [sql("v{}", at) for at in range(len(varied))]
+    outputs = [sql("{} AS {}", _value(source, f), n) for f, n in zip(varied, names, strict=True)]
+    label = coding(source.dialect, source.columns[target.name], target).expression
     query = sql(
-        "SELECT COUNT(*), SUM(n), SUM(tested), SUM(CASE WHEN low < high THEN tested ELSE 0 END)"
-        " FROM (SELECT COUNT(*) AS n, MIN(side) AS low, MAX(side) AS high,"
-        " SUM(CASE WHEN side > 0 THEN 1 ELSE 0 END) AS tested FROM ({}) AS sided GROUP BY {})"
-        " AS grouped",
-        source.select([*outputs, sql("{} AS side", side)], among),
-        join(names),
+        "SELECT COUNT(*), SUM(tested), SUM(is_shared * tested), SUM(is_shared * is_pure * tested),"
+        " {distinct} FROM (SELECT {names}, SUM(CASE WHEN side > 0 THEN 1 ELSE 0 END) AS tested,"
+        " SIGN(MAX(side) - MIN(side)) AS is_shared, 1 - SIGN(MAX(label) - MIN(label)) AS is_pure"
+        " FROM ({rows}) AS sided GROUP BY {names}) AS grouped",
+        distinct=join(sql("COUNT(DISTINCT {})", name) for name in names),
+        names=join(names),
+        rows=source.select([*outputs, sql("{} AS side, {} AS label", side, label)], among),
     )
-    distinct, rows, tested, repeated = (int(each or 0) for each in session.rows(query)[0])
-    table_rows = sum(varied[0].counts)
-    if (
-        tested
-        and repeated >= _SHARE_WORTH_A_NOTE * tested
-        and distinct / rows * table_rows < chance
-    ):
+    reader.scans += 1
+    groups, tested, repeated, pure, *distinct = (int(n or 0) for n in reader.session.rows(query)[0])
+    possible = math.prod(
+        max(min(values, 2 ** _bits(feature) if feature.is_categorical else values), 1)
+        for feature, values in zip(varied, distinct, strict=True)
+    )
+    is_common = repeated and repeated >= _SHARE_WORTH_A_NOTE * tested
+    if is_common and pure >= _SHARE_OF_ONE_CLASS * repeated and groups * _BEYOND_CHANCE < possible:
         yield (
             f"{repeated / tested:.0%} of the held-out rows repeat training rows, so their figures"
             " flatter the tree. Name what the copies share with --holdout-by, or drop them."
         )
+
+
+def _value(source: Source, feature: Feature) -> Sql:
+    exact = source.columns[feature.name].exact
+    return source.dialect.text_start(exact, _TEXT_BYTES) if feature.kind is Kind.TEXT else exact
 
 
 def _repeats(feature: Feature) -> bool:

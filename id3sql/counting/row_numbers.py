@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from id3sql.counting.edges import OrderedSample
+from id3sql.counting.extent import has_integer_key
 from id3sql.sql.compose import Sql, sql
 from id3sql.sql.hashing import PRIME
 from id3sql.table.reader import Partition, Reader
@@ -22,7 +23,7 @@ def is_row_number(
     if sample.kind is not Kind.INTEGER or not sample.is_unique or len(sample.numbers) < _MIN_ROWS:
         return False
     column, dialect = sample.column.column, whole.dialect
-    if [each.kind for each in whole.key] == [Kind.INTEGER] and among is not None:
+    if has_integer_key(whole) and among is not None:
         offset = sql(
             "{} - {}", *(dialect.remainder(each.exact, PRIME) for each in (column, *whole.key))
         )
@@ -35,5 +36,6 @@ def is_row_number(
     if column is not next(each for each in whole.columns.values() if each not in whole.key):
         return False
     outputs = [sql("MIN({0}), MAX({0}), COUNT({0}), COUNT(*)", column.exact)]
+    reader.scans += 1
     lowest, highest, filled, rows = reader.session.rows(whole.select(outputs))[0]
     return bool(lowest in (0, 1) and highest - lowest + 1 == filled == rows)

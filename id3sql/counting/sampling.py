@@ -1,7 +1,6 @@
-"""A sample of a large table's rows that their keys alone determine, and its values' counts."""
+"""Counting the values of columns, in a sample or in all rows."""
 
 import itertools
-import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -9,66 +8,22 @@ from typing import Any
 from id3sql.counting.selection import InputColumn
 from id3sql.engines.aggregator import LABEL
 from id3sql.errors import Id3sqlError
-from id3sql.sql.compose import Part, Sql, all_of, any_of, case, join, sql
+from id3sql.sql.compose import Part, Sql, case, join, sql
 from id3sql.sql.dialect import Dialect
-from id3sql.sql.hashing import PRIME, in_runs
 from id3sql.table.reader import Partition, Reader
 from id3sql.table.source import Source
 from id3sql.tree import Kind, Value
 from id3sql.tree.values import coerce
 
-SAMPLE_ROWS = 10_000
 COMMON_IN_SAMPLE = 4
 """Where a value has fewer rows in the sample, others may have none."""
 MAX_VALUE_BYTES = 16_000
 
-_RUN = 25  # neighbouring keys, so that an index finds the sample without a scan
-_MAX_RANGES = 800
 SHORT_TEXT_BYTES = 100
 """Longer text comes back cut, though still longer than this."""
 
 ValueCounts = Counter[Any]
 """Rows by value, as the driver gives it, with text as bytes."""
-
-
-def can_sample(reader: Reader, rows: int) -> bool:
-    """False with no key, or with one whose values bunch, as times within a few seconds do."""
-    source = reader.source
-    if not source.key:
-        return False
-    is_spread = all(column.kind in (Kind.INTEGER, Kind.TEXT) for column in source.key)
-    if is_spread and set(source.key) == set(source.primary_key):
-        return True
-    sizes = reader.on_each(
-        lambda each: each.session.value(
-            each.source.select([Sql("COUNT(*)")], in_sample(each, rows))
-        )
-    )
-    return bool(SAMPLE_ROWS / 5 <= sum(sizes) <= SAMPLE_ROWS * 2)
-
-
-def in_sample(partition: Partition, rows: int) -> Sql:
-    """True for about SAMPLE_ROWS of a source's rows, however it is partitioned."""
-    source, keys = partition.source, partition.keys
-    # A prime, so that it is out of step with keys that go up by tens or by twos.
-    stride = prime_from(rows * _RUN // SAMPLE_ROWS)
-    condition = in_runs(source.dialect, source.key, _RUN, stride)
-    is_indexed = source.is_keyed_by_one_index
-    if not (
-        is_indexed and 0 <= keys.start < keys.stop <= min(PRIME, keys.start + stride * _MAX_RANGES)
-    ):
-        return condition
-    starts = range(keys.start // stride * stride, keys.stop, stride)
-    key = source.key[0].raw
-    ranges = any_of(sql("{} BETWEEN {} AND {}", key, at, at + _RUN - 1) for at in starts)
-    return all_of([ranges, condition])
-
-
-def prime_from(least: int) -> int:
-    def is_prime(number: int) -> bool:
-        return all(number % divisor for divisor in range(2, math.isqrt(number) + 1))
-
-    return next(filter(is_prime, itertools.count(least)))
 
 
 def count_values(

@@ -32,11 +32,15 @@ class CountRequest:
 
 
 class CountStrategy(ABC):
-    def __init__(self, partition: Partition, columns: dict[Sql, Sql], fold: Sql | None) -> None:
+    def __init__(
+        self, partition: Partition, among: Sql, columns: dict[Sql, Sql], fold: Sql | None
+    ) -> None:
         self.session = partition.session
         self.dialect = partition.session.dialect
         self.aggregator = partition.aggregator
         self.partition = partition
+        self.among = among
+        """True for the rows that choose the splits."""
         self.columns = columns
         self.fold = fold
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from id3sql.counting.categories import MAX_VALUES
 from id3sql.sql.compose import sql
 from id3sql.table.reader import Reader
+from id3sql.table.source import Source
 from id3sql.tree import NULL_CODE, Feature, Kind, Tree
 from id3sql.tree.words import plain_spelling, value_words
 
@@ -26,7 +27,7 @@ _TEXT_KINDS = (  # each with whether a cast reads it; digits after a leading zer
 _PLAIN_FORMS = {Kind.FLOAT: "1234.5", Kind.DATE: "2026-01-31"}
 
 
-def idle_columns(features: Sequence[Feature]) -> dict[str, str]:
+def idle_columns(features: Sequence[Feature], *, is_sample: bool) -> dict[str, str]:
     """The columns that cannot split anything, each with the reason."""
     reasons = {}
     for feature in features:
@@ -37,7 +38,7 @@ def idle_columns(features: Sequence[Feature]) -> dict[str, str]:
                 reasons[feature.name] = "nearly every value is different"
             else:
                 reasons[feature.name] = "one value only" if feature.values else "one band only"
-    return reasons
+    return {name: why + " in the sample" * is_sample for name, why in reasons.items()}
 
 
 def column_notes(reader: Reader, features: Sequence[Feature]) -> Iterator[str]:
@@ -46,6 +47,7 @@ def column_notes(reader: Reader, features: Sequence[Feature]) -> Iterator[str]:
             yield (
                 f"{feature.name!r} keeps {_kept_words(len(feature.values))};"
                 f" the others, in {feature.counts[-1]:,} rows, count as one rare value."
+                " If they matter, group the values in a view."
             )
         if feature.kind is Kind.TEXT and (alike := _look_alikes(feature)):
             yield f"{feature.name!r} has values that look alike but are kept apart: {alike}."
@@ -65,16 +67,28 @@ def text_notes(
         ):
             continue
         for pattern, kind, is_plain in _TEXT_KINDS:
-            if sum(bool(re.fullmatch(pattern, v.strip())) for v in values) > _NEARLY_ALL * len(
-                values
-            ):
-                cast = source.dialect.cast_text(source.columns[feature.name].raw, kind)
-                first = "" if is_plain else f", once they are written as {_PLAIN_FORMS[kind]}"
-                yield (
-                    f"{feature.name!r} holds {kind.family} as text, so each is a category and no"
-                    f" threshold is tried. Give it in a view or a SELECT as {cast}{first}."
-                )
+            odd = [each for each in values if not re.fullmatch(pattern, each.strip())]
+            if len(odd) < (1 - _NEARLY_ALL) * len(values):
+                yield _cast_note(source, feature.name, kind, odd, is_plain=is_plain)
                 break
+
+
+def _cast_note(source: Source, name: str, kind: Kind, odd: Sequence[str], *, is_plain: bool) -> str:
+    """The `odd` values are no such thing, and a cast could turn them into 0."""
+    text, first = source.columns[name].raw, ""
+    if len(odd) > _MAX_EXAMPLES:
+        first = f", once values such as {value_words(odd[0])} are NULL"
+    else:
+        for value in odd:
+            text = sql("NULLIF({}, {})", text, source.dialect.text(value))
+    if not is_plain:
+        first = f", once they are written as {_PLAIN_FORMS[kind]}"
+    return (
+        f"{name!r} holds {kind.family} as text, so each is a category and no threshold is tried."
+        f" Give it in a view or a SELECT as {source.dialect.cast_text(text, kind)}{first}."
+        + " If they are codes, name it in --categorical."
+        * (kind is Kind.FLOAT)
+    )
 
 
 def memorised_notes(tree: Tree) -> Iterator[str]:
@@ -117,6 +131,7 @@ def _unreadable_values(reader: Reader, features: Sequence[Feature]) -> Iterator[
     if not doubtful:
         return
     lost = [sql("COUNT({}) - COUNT({})", column.raw, column.fetched) for _, column in doubtful]
+    reader.scans += 1
     found = reader.on_each(lambda each: each.session.rows(each.source.select(lost))[0])
     for (feature, _), rows in zip(doubtful, map(sum, zip(*found, strict=True)), strict=True):
         if rows:

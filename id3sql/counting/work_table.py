@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from functools import cache, partial
 
-from id3sql.counting.frontier import Frontier, Test, conditions_of
+from id3sql.counting.frontier import Frontier, Test
 from id3sql.counting.packing import PackedWords
 from id3sql.counting.strategy import CountRequest, CountStrategy
 from id3sql.engines.aggregator import NODE, Groups
@@ -44,7 +44,7 @@ def coded_frontier(dialect: Dialect, features: Sequence[Feature], packing: Packe
             values = (tuple(map(stored(at).__getitem__, codes)) for codes in sets)
             return field(at, False), [Condition(values=each) for each in values]
         bins = field(at, any(codes[0] == NULL_CODE for codes in sets))
-        return bins, conditions_of(bins, split)
+        return bins, bins.conditions(sets)
 
     return Frontier(dialect, columns, test_of)
 
@@ -60,7 +60,9 @@ class WorkTableStrategy(CountStrategy):
 
     def fill(self) -> None:
         """One statement, so each row is read in one state. Raises a DatabaseError if it is full."""
-        select = self.partition.source.select(filter(None, (self.fold, *self.columns.values())))
+        select = self.partition.source.select(
+            filter(None, (self.fold, *self.columns.values())), self.among
+        )
         rows = self._insert(_CODED, select)
         self._memory -= self.aggregator.table_bytes(len(self.columns), rows)
 

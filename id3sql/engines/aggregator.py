@@ -38,8 +38,6 @@ class SourceScan:
     """A row's NODE, or 0 if it is not wanted."""
     codes: Mapping[Sql, Sql]
     """The columns that keys are made of, each with its expression."""
-    fold: int | None
-    """Scans of one fold read the same rows."""
 
 
 class Aggregator:

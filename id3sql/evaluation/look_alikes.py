@@ -14,6 +14,7 @@ from id3sql.table.reader import Reader
 from id3sql.tree import Condition, Feature, Kind, Tree, Value
 from id3sql.tree.words import plain_spelling, value_words
 
+_MEND = "Spell them as in training, at the source or in a view."
 _EXAMPLES = 3
 _LONGEST_EXAMPLE = 60
 _SPACES = " \t\r\n"
@@ -38,11 +39,11 @@ def is_look_alike(dialect: Dialect, column: Column, feature: Feature) -> Sql:
     return matches(dialect, replace(column, exact=lowered), feature, condition)
 
 
-def look_alike_words(column: str) -> str:
-    """What follows the number of such rows."""
+def look_alike_words(column: str) -> tuple[str, str]:
+    """What stands before the number of such rows, and after it."""
     return (
-        f" rows have a value in {column!r} that differs from a known one only by case or spaces,"
-        " so the tree takes it for a new one. Spell it as in training, at the source or in a view."
+        f"Values in {column!r} differ from known ones only by case or spaces in ",
+        f" of the rows, so the tree takes them for new ones. {_MEND}",
     )
 
 
@@ -50,7 +51,7 @@ def unseen_examples(reader: Reader, tree: Tree, column: str) -> str:
     """A sentence with the commonest of a column's unseen values, or nothing."""
     source, feature = reader.source, tree.features[column]
     test = is_unseen(source.dialect, source.column_for(feature), tree, feature)
-    return _examples(reader, feature, test)
+    return _examples(reader, feature, test, f" {_MEND}")
 
 
 def look_alike_examples(reader: Reader, tree: Tree, column: str) -> str:
@@ -64,7 +65,8 @@ def look_alike_note(reader: Reader, tree: Tree, column: str) -> str | None:
         return None
     if not (rows := reader.session.value(reader.source.select([Sql("COUNT(*)")], test))):
         return None
-    return f"{rows:,}{look_alike_words(column)} {look_alike_examples(reader, tree, column)}"
+    start, end = look_alike_words(column)
+    return f"{start}{rows:,}{end} {look_alike_examples(reader, tree, column)}"
 
 
 def unknown_label_note(tree: Tree, rows: Mapping[Value, int]) -> str:
@@ -77,10 +79,10 @@ def unknown_label_note(tree: Tree, rows: Mapping[Value, int]) -> str:
     commonest = sorted(rows, key=lambda label: (-rows[label], value_words(label)))[:_EXAMPLES]
     named = ", ".join(_example(label, rows[label], known.get(bare(label))) for label in commonest)
     is_misspelt = any(bare(label) in known for label in commonest)
+    mend = "Spell them as in training" if is_misspelt else "Check the column"
     return (
-        f"{sum(rows.values()):,} rows have a label in {tree.target!r} that the tree never saw, and"
-        f" count as wrong. {'Spell it as in training' if is_misspelt else 'Check the column'},"
-        f" or train again. The commonest: {named}."
+        f"{tree.target!r} has labels that the tree never saw in {sum(rows.values()):,} of the rows,"
+        f" which count as wrong. {mend}, or train again. The commonest: {named}."
     )
 
 
@@ -93,16 +95,17 @@ def _look_alike_test(reader: Reader, tree: Tree, name: str) -> Sql:
     return sql("{} AND {}", unlisted, alike)
 
 
-def _examples(reader: Reader, feature: Feature, test: Sql) -> str:
+def _examples(reader: Reader, feature: Feature, test: Sql, if_misspelt: str = "") -> str:
     def bare(value: Value | None) -> object:
         return plain_spelling(value).replace(" ", "") if isinstance(value, str) else value
 
     known = {bare(value): value for value in feature.values or ()}
     found = commonest_values(reader, feature, test, _EXAMPLES, _LONGEST_EXAMPLE)
     examples = ", ".join(_example(value, rows, known.get(bare(value))) for value, rows in found)
-    return f"The commonest: {examples}." if examples else ""
+    is_misspelt = any(bare(value) in known for value, _ in found)
+    return f"The commonest: {examples}.{if_misspelt * is_misspelt}" if examples else ""
 
 
 def _example(value: Value | None, rows: int, meant: Value | None) -> str:
     instead = "" if meant is None else f" for {value_words(meant)}"
-    return f"{value_words(value)}{instead} ({rows:,} rows)"
+    return f"{value_words(value)}{instead} ({rows:,} row{'s' * (rows != 1)})"

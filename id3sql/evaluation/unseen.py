@@ -70,14 +70,19 @@ def unpredicted_notes(tree: Tree) -> Iterator[str]:
         named += f" and {len(missing) - _EXAMPLES:,} more classes"
     at, label = missing[0], to_json(tree.classes[missing[0]])
     highest = max(place.probabilities[at] for place in tree.places if not place.children)
-    if tree.leaves == 1:
-        mend = "No split was kept, so look for columns that bear on the target."
+    is_small = tree.root.counts[at] < max(tree.root.counts) / 2
+    if tree.training.notes and tree.leaves < len(tree.classes):  # so far, only of limits
+        mend = "Loosen the limit that stopped growth."
+    elif tree.leaves == 1:
+        mend = "No split was kept: see any columns left out, or add some that bear on the target."
     elif len(missing) == 1 and highest > 1.05 * tree.places[0].probabilities[at]:
         cut = Context(prec=2, rounding=ROUND_DOWN).create_decimal(highest * 0.95)
         mend = (
             f"Its highest probability is {highest:.2g}. To flag its likeliest rows, train with"
             f" --positive {shlex.quote(str(label))} --threshold {cut:f}."
         )
-    else:
+    elif is_small and tree.settings.class_weight is None:
         mend = "To favour small classes, train with --class-weight balanced."
+    else:
+        mend = "Add columns that tell such rows from the others."
     yield f"The tree never predicts {named}. {mend}"

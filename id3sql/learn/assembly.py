@@ -2,13 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
-from id3sql.learn.binning import Thresholds
+from id3sql.learn.branches import lowest_code
 from id3sql.learn.node import Gains, GrowingNode
-from id3sql.tree import NULL_CODE, Decision, Feature, Key, Node, Prediction, Relation, Value
+from id3sql.tree import Decision, Feature, Key, Node, Prediction, Relation, Value
 
 MAX_MERGED_RELATIONS = 12
-
-_Branch = tuple[tuple[int, ...], GrowingNode]
 
 
 class Assembler:
@@ -25,7 +23,6 @@ class Assembler:
         self._decision = decision
         self._classic = classic
         self._positions = {feature.name: position for position, feature in enumerate(features)}
-        self._thresholds = [Thresholds(feature.edges) for feature in features]
         self._used: set[int] = set()
 
     def features_used(self) -> dict[str, Feature]:
@@ -43,13 +40,10 @@ class Assembler:
         self._used.add(node.feature)
         feature = self._features[node.feature]
         children = _merged_children(node)
-        if feature.is_categorical or self._classic:
-            branches = [(child.codes, child) for child in children]
-        else:
-            branches = self._ranges(node.feature, children)
+        branches = [child.codes for child in children]
+        tests = map(feature.condition, branches) if self._classic else feature.conditions(branches)
         relations = []
-        for codes, child in branches:
-            test = feature.condition(codes)
+        for test, child in zip(tests, children, strict=True):
             relations.append(
                 Relation(
                     values=test.values,
@@ -63,20 +57,6 @@ class Assembler:
         node.children = ()  # so that two whole trees are never held at once
         return Key(feature.name, node.counts, tuple(relations), gains, node.probabilities)
 
-    def _ranges(self, feature: int, children: Sequence[GrowingNode]) -> list[_Branch]:
-        """Widen the children's bins until they meet, and cover every number between them."""
-        ranged = [child for child in children if child.codes != (NULL_CODE,)]
-        branches: list[_Branch] = []
-        low = 1
-        for child, following in zip(ranged, [*ranged[1:], None], strict=True):
-            high = self._features[feature].last_code
-            if following is not None:
-                high = self._thresholds[feature].between(child.codes[-1], _lowest_code(following))
-            null = (NULL_CODE,) if child.codes[0] == NULL_CODE else ()
-            branches.append(((*null, low, high), child))
-            low = high + 1
-        return branches + [(child.codes, child) for child in children[len(ranged) :]]
-
 
 def _merged_children(parent: GrowingNode) -> list[GrowingNode]:
     """The children in reading order, with those that test the same column replaced by theirs."""
@@ -89,10 +69,4 @@ def _merged_children(parent: GrowingNode) -> list[GrowingNode]:
             pending.extend(child.children)
         else:
             children.append(child)
-    return sorted(children, key=_lowest_code)
-
-
-def _lowest_code(node: GrowingNode) -> int:
-    """NULL aside, which comes last where it stands alone."""
-    codes = node.codes
-    return codes[0] or (codes[1] if len(codes) > 1 else 2**31)
+    return sorted(children, key=lowest_code)

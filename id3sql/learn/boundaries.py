@@ -31,9 +31,10 @@ class Boundaries(NamedTuple):
 
 
 def rare_among(class_rows: Sequence[int]) -> list[bool]:
-    """Under 5% of the rows, and under a quarter of an even share."""
-    share = min(_RARE_SHARE, 1 / (4 * len(class_rows)))
-    return [rows < share * sum(class_rows) for rows in class_rows]
+    """Under 5% of the rows, and under a quarter of an even share, but with some."""
+    share = min(_RARE_SHARE, 1 / (4 * max(sum(map(bool, class_rows)), 1)))
+    least = share * sum(class_rows)
+    return [0 < rows < least for rows in class_rows]
 
 
 def find_boundaries(sample: ClassValues, is_rare: Flags) -> Boundaries:

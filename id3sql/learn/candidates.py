@@ -45,6 +45,15 @@ class Cuts(NamedTuple):
     unlimited_gains: Floats
     """Where branches have a least size: the gain per row of the best cut, however small."""
 
+    def with_those_of(self, other: "Cuts", columns: Flags) -> "Cuts":
+        """For the same cells, with the other's cuts in these columns."""
+        return self._replace(
+            cells=np.concatenate([self.cells, other.cells]),
+            firsts=np.where(columns, other.firsts + len(self.cells), self.firsts),
+            stops=np.where(columns, other.stops + len(self.cells), self.stops),
+            bands=np.where(columns, other.bands, self.bands),
+        )
+
     def first_sides(self, columns: Integers) -> tuple[Integers, Segments]:
         """The cells before the cuts of these columns, end to end."""
         sides = Segments((self.stops - self.firsts)[columns])

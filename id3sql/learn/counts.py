@@ -54,6 +54,9 @@ class Split:
 class CountSource(Protocol):
     """Holds coded rows, each at a node. They start at ROOT."""
 
+    is_stable: bool
+    """Whether every count is of the same rows."""
+
     def move(self, splits: Sequence[Split]) -> None:
         """Send rows down one level, all at once.
 

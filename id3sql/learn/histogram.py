@@ -203,3 +203,14 @@ class DenseHistogram(Histogram):
 def histogram_of(layout: Layout, counts: Counts, nodes: Integers, totals: Integers) -> Histogram:
     arrange = DenseHistogram if layout.classes <= _MAX_DENSE_CLASSES else Histogram
     return arrange(layout, counts, nodes, totals)
+
+
+def with_classes_merged(histogram: Histogram, nodes: Integers, into: Integers) -> Histogram:
+    """The same cells, with each class counted as the one that `into` gives for it."""
+    keys, at = np.unique(
+        histogram.keys - histogram.classes + into[histogram.classes], return_inverse=True
+    )
+    counts = Counts(keys, np.bincount(at, histogram.rows).astype(np.int64))
+    totals = np.zeros_like(histogram.totals)
+    np.add.at(totals.T, into, histogram.totals.T)
+    return histogram_of(histogram.layout, counts, nodes, totals)

@@ -65,7 +65,7 @@ def _limit_words(limit: Limit, settings: Settings) -> tuple[str, str]:
             "Give one-hot columns as one text column, and name numbered codes in --categorical.",
         )
     change = "Raise" if limit in (Limit.MAX_DEPTH, Limit.MAX_LEAVES) else "Lower"
-    return f"{limit.value} {value}", f"{change} it for a closer fit."
+    return f"{limit.value} {value}", f"{change} it if they should be split further."
 
 
 class LeafLimit:

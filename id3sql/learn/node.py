@@ -65,6 +65,13 @@ class GrowingNode:
     stopped_by: Limit | None = None
     probabilities: tuple[float, ...] = ()
 
+    def keep_children(self, children: Sequence["GrowingNode"]) -> None:
+        """An only child is no split, so the node takes over the child's own."""
+        self.children = children
+        if len(children) == 1:
+            [only] = children
+            self.feature, self.children, self.split = only.feature, only.children, only.split
+
     def walk(self) -> Iterator["GrowingNode"]:
         """This node and all below it, parents before children."""
         pending = [self]

@@ -3,6 +3,9 @@
 import math
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
+from id3sql.learn.criterion import INFORMATION
 from id3sql.learn.node import GrowingNode
 from id3sql.learn.penalties import SMALL_TABLE
 
@@ -11,8 +14,9 @@ _PRICE = 0.74
 _MIN_EVIDENCE = 6.0
 
 
-def measure_noise(root: GrowingNode, information: float) -> float:
+def measure_noise(root: GrowingNode) -> float:
     """The share of the root's bits that is left by the subtree with the shortest description."""
+    information = float(INFORMATION.of_counts(np.array([root.counts]))[1][0])
     explained = math.fsum(node.split.bits for node in _shortest_description(root))
     return max(1 - explained / information, 0) if information else 0.0
 

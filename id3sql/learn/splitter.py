@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from id3sql.learn import penalties
-from id3sql.learn.boundaries import rare_among
 from id3sql.learn.candidates import (
     NO_CANDIDATE,
     TIE,
@@ -18,18 +17,27 @@ from id3sql.learn.candidates import (
 )
 from id3sql.learn.counts import ROOT, Counts, Layout
 from id3sql.learn.criterion import INFORMATION, Criterion
-from id3sql.learn.histogram import Histogram, histogram_of, miscount_error
+from id3sql.learn.histogram import Histogram, histogram_of, miscount_error, with_classes_merged
 from id3sql.learn.node import ChosenSplit, GrowingNode, Limit, pack_gains
 from id3sql.learn.segments import Flags, Floats, Integers, Numbers, Segments
 from id3sql.learn.selector import FeatureSelector
 from id3sql.tree import MAX_DEPTH, Settings
+
+_FEWEST_MARKED = 3
+_BELOW_ANY_SCORE = 1e12
 
 
 class Splitter:
     """Gives children to the nodes that deserve them."""
 
     def __init__(
-        self, layout: Layout, criterion: Criterion, settings: Settings, counts: Sequence[int]
+        self,
+        layout: Layout,
+        criterion: Criterion,
+        settings: Settings,
+        counts: Sequence[int],
+        *,
+        is_rare: Sequence[bool],
     ) -> None:
         self._layout = layout
         self._criterion = criterion
@@ -39,8 +47,10 @@ class Splitter:
         self._cut_penalty = penalties.CutPenalty(layout, rows)
         self.information = float(INFORMATION.of_counts(totals)[1][0])
         self._is_small_table = rows < penalties.SMALL_TABLE
-        has_rare = any(rare_among([each for each in counts if each]))
-        self._tries_bands = has_rare and settings.max_leaves not in (1, 2)
+        self._is_rare = np.array(is_rare)
+        is_unlimited = settings.max_depth is None and settings.max_leaves is None
+        self._takes_rare_first = any(is_rare) and len(is_rare) - sum(is_rare) > 1 and is_unlimited
+        self._tries_bands = any(is_rare) and settings.max_leaves not in (1, 2)
         self._min_score = -np.inf
         if not settings.classic:
             self._min_score = penalties.min_score(rows, self.information)
@@ -59,6 +69,8 @@ class Splitter:
         exact = self._determinant_columns(nodes, histogram)
         candidates, penalty, cuts = self._candidates(histogram, exact)
         scores = candidates.bits - penalty
+        if cuts and self._takes_rare_first:
+            cuts = self._put_rare_first(histogram, ids, exact, (*candidates, penalty, scores), cuts)
         scores[exact] = np.maximum(candidates.bits[exact], max(self._min_score, 0) + 1e-6)
         shown, chosen, features = self._selector.choose(
             candidates, scores, histogram.node_rows, exact, depth
@@ -95,6 +107,35 @@ class Splitter:
                 for child in children:
                     child.determinant = node.determinant
                     child.is_open = self._can_split(child)
+
+    def _put_rare_first(
+        self,
+        histogram: Histogram,
+        ids: Integers,
+        exact: Integers,
+        by_column: Sequence[Floats],
+        cuts: Cuts,
+    ) -> Cuts:
+        """Where a column has values that are mostly of rare classes, only such columns compete.
+
+        Splits among the common classes gain more, but would scatter those few rows beyond finding.
+        `by_column` are the candidates' arrays, the penalties and the scores, which it changes.
+        """
+        rare_rows = histogram.cells.sums(histogram.rows * self._is_rare[histogram.classes])
+        marked = histogram.columns.sums(rare_rows * (2 * rare_rows > histogram.cell_rows))
+        if not (leads := marked >= _FEWEST_MARKED).any():
+            return cuts
+        into = np.where(self._is_rare, np.arange(len(self._is_rare)), self._is_rare.argmin())
+        rivals, penalty, theirs = self._candidates(with_classes_merged(histogram, ids, into), exact)
+        assert theirs is not None
+        leads &= rivals.bits - penalty > penalties.SIGNIFICANT
+        is_led = np.bincount(histogram.node_of, leads, len(ids)) > 0
+        is_led[histogram.node_of[exact]] = False
+        leads &= is_led[histogram.node_of]
+        by_column[-1][is_led[histogram.node_of]] = -_BELOW_ANY_SCORE
+        for ours, new in zip(by_column, (*rivals, penalty, rivals.bits - penalty), strict=True):
+            ours[leads] = new[leads]
+        return cuts.with_those_of(theirs, leads)
 
     def _determinant_columns(self, nodes: Sequence[GrowingNode], histogram: Histogram) -> Integers:
         """Find the nodes where one column determines the class, as in a lookup table.

@@ -1,6 +1,6 @@
 """Histogram subtraction: each level's counts from few scans, in a fixed amount of memory."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 from id3sql.learn.counts import FINISHED, ROOT, Branch, Counts, CountSource, Layout, Split
 from id3sql.learn.histogram import miscount_error
 from id3sql.learn.node import GrowingNode
+from id3sql.learn.reconciling import reconciled
 from id3sql.learn.segments import Flags, Integers, Segments
 from id3sql.tree import NULL_CODE
 
@@ -48,7 +49,7 @@ class HistogramBuilder:
         self._layout = layout
         self._stride = layout.cells * layout.classes
         self._next_id = ROOT + 1
-        self._all_codes = tuple(range(layout.widths.max()))
+        self._all_codes = tuple(range(layout.widths.max(initial=0)))
         self._kept: list[Counts] = []
         self._kept_ids: set[int] = set()
         self._room = KEPT_FOR_SUBTRACTION
@@ -68,6 +69,17 @@ class HistogramBuilder:
 
     def descend(self, parents: Sequence[GrowingNode]) -> Iterator[NodeBatch]:
         """Apply these splits, and give the counts of their open children."""
+        return self.adding_up(self._descend(parents))
+
+    def adding_up(self, batches: Iterable[NodeBatch]) -> Iterator[NodeBatch]:
+        for batch in batches:
+            whole = (
+                batch if self._source.is_stable else NodeBatch(*reconciled(self._layout, *batch))
+            )
+            if whole.nodes:
+                yield whole
+
+    def _descend(self, parents: Sequence[GrowingNode]) -> Iterator[NodeBatch]:
         parents = [each for each in parents if any(child.is_open for child in each.children)]
         if not parents:
             return
@@ -150,11 +162,14 @@ class HistogramBuilder:
         if not len(keys):
             return
         positions = inherited.keys.searchsorted(keys)
-        if (inherited.keys.take(positions, mode="clip") != keys).any():
-            raise miscount_error()
+        is_known = inherited.keys.take(positions, mode="clip") == keys
+        if not (adds_up := is_known.all()):
+            positions, rows = positions[is_known], rows[is_known]
         np.subtract.at(inherited.rows, positions, rows)
-        if inherited.rows.min() < 0:
-            raise miscount_error()
+        if not adds_up or inherited.rows.min() < 0:
+            if self._source.is_stable:
+                raise miscount_error()
+            inherited.rows.clip(0, out=inherited.rows)
 
     def _only(
         self, counts: Counts, held: Sequence[GrowingNode], wanted: Sequence[GrowingNode]

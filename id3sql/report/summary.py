@@ -38,6 +38,13 @@ class TrainingPlan:
     server_memory: int
     """In bytes; 0 where the engine manages its own."""
     grants: tuple[str, ...]
+    sample_rows: int
+    """About how many rows would choose the splits."""
+    scans: int
+    """Of the whole table, this dry run's included, and any for each level aside."""
+    scans_a_level: int
+    is_estimate: bool
+    """Whether `rows` comes from a sample."""
 
 
 def plan_text(plan: TrainingPlan) -> str:
@@ -45,11 +52,16 @@ def plan_text(plan: TrainingPlan) -> str:
     memory = "the engine's own, for a query or a temporary table"
     if plan.server_memory:
         memory = f"up to {plan.server_memory / 2**20:,.0f} MB"
+    rows, sampled = "about " * plan.is_estimate + counted(plan.rows, "row"), "all rows"
+    if plan.sample_rows < plan.rows:
+        sampled = f"a sample of about {plan.sample_rows:,} rows; the counts are of all"
     return "\n".join(
         [
-            f"Would train on {counted(plan.rows, 'row')} to predict {printable(plan.target)},"
+            f"Would train on {rows} to predict {printable(plan.target)},"
             f" of {counted(plan.class_count, 'class', 'classes')}.\n",
             aligned(("column", "use"), [(printable(name), use) for name, use in uses]) + "\n",
+            f"Splits from:    {sampled}",
+            f"Table scans:    {plan.scans}{', and one for each level' * plan.scans_a_level}",
             f"Counting path:  {plan.counting_path} ({plan.reason})",
             f"Connections:    {plan.connections}",
             f"Server memory:  {memory}",
@@ -66,6 +78,7 @@ def summary_text(tree: Tree) -> str:
         _importance_text(tree),
         _accuracy_text(tree),
         "\n".join(f"Warning: {warning}" for warning in leakage_warnings(tree)),
+        _sample_text(tree),
         _left_out_text(tree),
         "\n".join(f"Note: {note}" for note in training_notes(tree)),
     ]
@@ -84,6 +97,8 @@ def summary_document(tree: Tree) -> dict[str, Any]:
         "threshold": tree.decision.threshold,
         "rows": tree.rows,
         "rows_without_target": training.rows_without_target,
+        "sample_rows": _sample_rows(tree),
+        "scans": training.scans,
         "leaves": tree.leaves,
         "depth": tree.depth,
         "queries": training.queries,
@@ -114,6 +129,20 @@ def training_notes(tree: Tree) -> list[str]:
         rows = counted(missing, "row")
         notes.insert(0, f"Training left out {rows} where {printable(tree.target)} is NULL.")
     return notes
+
+
+def _sample_rows(tree: Tree) -> int:
+    return min(tree.training.sample_rows or tree.rows, tree.rows)
+
+
+def _sample_text(tree: Tree) -> str:
+    scans = f", in {counted(tree.training.scans, 'scan')} of the table" * bool(tree.training.scans)
+    if _sample_rows(tree) == tree.rows:
+        return f"All rows chose the splits{scans}."
+    return (
+        f"A sample of {_sample_rows(tree):,} rows chose the splits, and all {tree.rows:,} were"
+        f" counted{scans}. --sample all uses every row."
+    )
 
 
 def _baseline(tree: Tree) -> float:

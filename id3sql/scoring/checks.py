@@ -150,7 +150,8 @@ class Checks:
         checks: dict[Sql, list[Check]] = {}
         for at in self._query.spelled if self._actions.unseen is not Action.OFF else ():
             rows, name = look_alike_name(at), self._query.flagged[at]
-            reason = sql("{} > 0", rows), self._words(rows, look_alike_words(name))
+            start, end = look_alike_words(name)
+            reason = sql("{} > 0", rows), self._words(start, rows, end)
             checks[rows] = self._first_of([reason], Action.WARN, name, LOOK_ALIKE)
         return self._where_over(Sql("0"), checks)
 

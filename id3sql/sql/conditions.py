@@ -1,9 +1,9 @@
 """A Relation's condition and a Feature's codes as SQL. Training, scoring and export share them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from id3sql.sql.compose import FALSE, Sql, all_of, any_of, case, join, one_of, sql
+from id3sql.sql.compose import FALSE, TRUE, Sql, all_of, any_of, case, join, one_of, sql
 from id3sql.sql.dialect import Dialect
 from id3sql.sql.schema import Column
 from id3sql.tree import NULL_CODE, Condition, Feature, Value
@@ -12,6 +12,8 @@ from id3sql.tree import NULL_CODE, Condition, Feature, Value
 def matches(dialect: Dialect, column: Column, feature: Feature, condition: Condition) -> Sql:
     """True for the rows that meet the condition; false or NULL for the rest."""
     subject = column.exact
+    if condition.values is not None and (marked := dialect.null_marked(column)):
+        return _matches_marked(dialect, *marked, feature, condition)
     if condition.values is None:
         tests = [
             sql("{} {} {}", subject, Sql(operator), *literals(dialect, column, [bound]))
@@ -38,15 +40,26 @@ def matches_none(
 ) -> Sql:
     """True for the rows that meet none of these conditions, which must not overlap."""
     leaves_null = may_be_null and not any(each.null for each in conditions)
-    tests = [sql("{} IS NULL", column.exact) if leaves_null else FALSE]
-    for gap in _gaps(feature, conditions):
-        tests.append(matches(dialect, column, feature, gap))
-    return any_of(tests)
+    gaps = _gaps(feature, conditions) or [Condition(values=())]
+    gaps[0] = replace(gaps[0], null=leaves_null)
+    return any_of(matches(dialect, column, feature, gap) for gap in gaps)
 
 
 def literals(dialect: Dialect, column: Column, values: Iterable[Value]) -> list[Sql]:
     assert column.kind is not None
     return [dialect.literal(value, column.kind) for value in values]
+
+
+def _matches_marked(
+    dialect: Dialect, subject: Sql, null: Sql, feature: Feature, condition: Condition
+) -> Sql:
+    """One test, where NULL is a value like any other."""
+    values = condition.values or ()
+    options = [*map(dialect.text, _listed_but(feature, values) if condition.other else values)]
+    options += [null] * (condition.null != condition.other)
+    if not condition.other:
+        return one_of(subject, options)
+    return sql("{} NOT IN ({})", subject, join(options)) if options else TRUE
 
 
 def _listed_but(feature: Feature, values: Iterable[Value]) -> tuple[Value, ...]:
@@ -90,8 +103,11 @@ def coding(dialect: Dialect, column: Column, feature: Feature) -> Coding:
     if feature.counts:  # a search in order ends soonest with the commonest values first
         listed.sort(key=lambda code: -feature.counts[code])
     values = [feature.values[code - 1] for code in listed]
-    if marked := dialect.null_marked(column, values):
-        return Coding(_position(dialect, *marked, 0), [feature.last_code, NULL_CODE, *listed])
+    if marked := dialect.null_marked(column):
+        subject, options = marked[0], [marked[1], *map(dialect.text, values)]
+        return Coding(
+            _position(dialect, subject, options, 0), [feature.last_code, NULL_CODE, *listed]
+        )
     subject, options = dialect.comparable(column, values)
     found = sql("{} + 1", _position(dialect, subject, options, 0)) if options else 1
     expression = case([(sql("{} IS NULL", column.fetched), 0)], found)

@@ -7,7 +7,7 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import ClassVar, TypeAlias, cast
 
-from id3sql.sql.compose import Part, Sql, bisect, case, join, sql
+from id3sql.sql.compose import Part, Sql, any_of, bisect, case, join, sql
 from id3sql.sql.forks import Fork
 from id3sql.sql.schema import Column
 from id3sql.sql.tokens import Tokenizer
@@ -16,6 +16,9 @@ from id3sql.tree.values import SECONDS_PER_DAY, coerce, float32_bound, to_second
 
 Outputs: TypeAlias = Mapping[Sql, Callable[[NodeView], Part]]
 """Columns, each with its literal for the rows that stop at a node."""
+
+
+_RANGES_IN_TURN = 3
 
 
 class Dialect(ABC):
@@ -159,13 +162,21 @@ class Dialect(ABC):
         search = bisect(column.exact, bounds, range(1, len(edges) + 2))
         return case([(sql("{} IS NULL", column.exact), 0)], search)
 
+    def in_ranges(self, key: Sql, ranges: Sequence[tuple[int, int]]) -> Sql:
+        """For ascending ranges, ends included. An index can serve it, and a row's test is quick."""
+        if len(ranges) <= _RANGES_IN_TURN:
+            return any_of(sql("{} BETWEEN {} AND {}", key, *each) for each in ranges)
+        half = len(ranges) // 2
+        below, above = (self.in_ranges(key, part) for part in (ranges[:half], ranges[half:]))
+        return sql("({0} < {1} AND {2} OR {0} >= {1} AND {3})", key, ranges[half][0], below, above)
+
     def position(self, subject: Sql, options: Sequence[Sql]) -> Sql:
         """Where a value stands among a few options, from 1; 0 if it is none of them or NULL."""
         arms = [sql("WHEN {} THEN {}", each, at) for at, each in enumerate(options, 1)]
         return sql("CASE {} {} ELSE 0 END", subject, join(arms, " "))
 
-    def null_marked(self, column: Column, values: Sequence[Value]) -> tuple[Sql, list[Sql]] | None:
-        """As `comparable`, with a first option that NULL equals, where that is the faster way."""
+    def null_marked(self, column: Column) -> tuple[Sql, Sql] | None:
+        """A text column with NULL as a mark that no text equals, and the mark, if it is faster."""
         return None
 
     def _bin_search(self, column: Column, edges: Sequence[Value]) -> tuple[Sql, Kind, list[Value]]:

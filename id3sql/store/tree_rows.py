@@ -25,7 +25,7 @@ _LETTERS_PER_PART = 100_000  # under 1 MB however they are encoded and escaped
 _VALUES_PER_RULE = 20
 _LETTERS_PER_RULE = 4_000
 _OWN_TOPICS = ("classes", "features", "settings", "training")
-_RUN_FACTS = ("counting_path", "queries", "seconds")
+_RUN_FACTS = ("counting_path", "queries", "seconds", "scans")
 
 _json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
@@ -71,7 +71,7 @@ def read_tree(session: Session, version: Version) -> Tree:
         tree = Tree.from_dict(header | {"root": _root(node_rows, header)})
         run = topics["run"]
         origin = run["origin"] and Origin(**run["origin"] | {"key": tuple(run["origin"]["key"])})
-        facts = {name: run[name] for name in _RUN_FACTS}
+        facts = {name: run[name] for name in _RUN_FACTS if name in run}
     except (Id3sqlError, LookupError, TypeError, ValueError) as error:
         cause = error.problem if isinstance(error, InvalidModelError) else str(error).rstrip(".")
         raise Id3sqlError(

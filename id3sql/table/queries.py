@@ -16,6 +16,7 @@ from id3sql.tree.words import shortened
 
 LeafCounts = dict[int, Counter[Value | None]]
 """For each node id, the rows that stop there by their true label."""
+NEW_LABEL = object()
 _EXPRESSIONS_PER_SCAN = 60
 
 
@@ -30,28 +31,36 @@ def count_by_leaf(
     """In one scan. With several trees, `chooser` gives the index of the tree for each row."""
     source, count = reader.source, len(trees)
     target = Feature(trees[0].target, trees[0].target_kind, trees[0].classes)
-    column = source.column_for(target)
-    label = coding(source.dialect, column, target)
-    routes = [
-        sql("{} * {} + {}", node_ids(source, t, count), count, at) for at, t in enumerate(trees)
-    ]
-    stop = routes[0] if chooser is None else bisect(chooser, range(1, count), routes)
-    counts: list[LeafCounts] = [defaultdict(Counter) for _ in trees]
-    has_new_labels = False
-    # One integer groups faster than a number and a text.
-    packed = sql("({}) * {} + {}", source.dialect.widened(stop), target.width, label.expression)
-    for (key,), rows in reader.count_groups([packed], *conditions).items():
-        place, stored = divmod(int(key), target.width)
-        if (code := label.codes[stored]) == target.last_code:
-            has_new_labels = True
-        else:
-            actual = trees[0].classes[code - 1] if code else None
-            counts[place % count][place // count][actual] += rows
-    if has_new_labels:
+    stop = node_ids(source, trees[0])
+    if chooser is not None:
+        routes = [
+            sql("{} * {} + {}", node_ids(source, t, count), count, at) for at, t in enumerate(trees)
+        ]
+        stop = bisect(chooser, range(1, count), routes)
+    found = count_labels(reader, target, stop, *conditions)
+    if [labels.pop(NEW_LABEL) for labels in found.values() if NEW_LABEL in labels]:
+        column = source.column_for(target)
         is_new = matches(source.dialect, column, target, Condition(values=(), other=True))
         groups = reader.count_groups([stop, column.exact], is_new, *conditions)
         for (place, raw), rows in groups.items():
-            counts[place % count][place // count][coerce(raw, target.kind)] += rows
+            found[place][coerce(raw, target.kind)] += rows
+    counts: list[LeafCounts] = [defaultdict(Counter) for _ in trees]
+    for place, labels in found.items():
+        counts[place % count][place // count] = labels
+    return counts
+
+
+def count_labels(reader: Reader, target: Feature, stop: Sql, *conditions: Sql) -> LeafCounts:
+    """The rows by an integer and by their label, which is NEW_LABEL if the target lacks it."""
+    source = reader.source
+    label = coding(source.dialect, source.column_for(target), target)
+    labels = [None, *(target.values or ()), NEW_LABEL]
+    # One integer groups faster than a number and a text.
+    packed = sql("({}) * {} + {}", source.dialect.widened(stop), target.width, label.expression)
+    counts: LeafCounts = defaultdict(Counter)
+    for (key,), rows in reader.count_groups([packed], *conditions).items():
+        place, stored = divmod(int(key), target.width)
+        counts[place][labels[label.codes[stored]]] += rows
     return counts
 
 

@@ -67,6 +67,8 @@ class Reader:
         is_single = session.connector.has_one_connection or self.aggregator.scans_in_parallel
         self._connections = 1 if is_single else connections
         self._sessions = [session]
+        self.scans = 0
+        """How often training has read the whole source."""
         self._resources = ExitStack()
 
     def __enter__(self) -> Self:

@@ -1,7 +1,7 @@
 """How a column's values map to small integer codes."""
 
 from bisect import bisect_right
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from id3sql.tree.nodes import Condition
@@ -71,3 +71,16 @@ class Feature:
             below=self.edges[high - 1] if high < self.last_code else None,
             null=null,
         )
+
+    def conditions(self, sets: Sequence[Sequence[int]]) -> list[Condition]:
+        """For each branch's codes. The outer ranges are left open."""
+        if self.is_categorical:
+            return [self.condition(codes) for codes in sets]
+        lowest = min(code for codes in sets for code in codes[:2] if code != NULL_CODE)
+        highest = max(codes[-1] for codes in sets)
+        conditions = []
+        for codes in sets:
+            ends = {*codes[:2], codes[-1]}
+            beyond = [far for near, far in ((lowest, 1), (highest, self.last_code)) if near in ends]
+            conditions.append(self.condition([*ends, *beyond]))
+        return conditions

@@ -30,6 +30,9 @@ class Training:
     notes: tuple[str, ...] = ()
     evaluations: tuple[Mapping[str, Any], ...] = ()
     """Results of `holdout` and `cv`, as JSON documents."""
+    sample_rows: int | None = None
+    """The rows that chose the splits; None in a model of format 1, where all did."""
+    scans: int = 0
     counting_path: str = ""
     queries: int = 0
     seconds: float = 0.0

@@ -59,6 +59,7 @@ def header_document(tree: TreeFields) -> Document:
             "giveaways": list(training.giveaways),
             "notes": list(training.notes),
             "evaluations": list(training.evaluations),
+            "sample_rows": training.sample_rows,
         },
     }
 
@@ -251,7 +252,9 @@ class _TreeParser:
             return tuple(typed(text, str, "a note or name") for text in raw)
 
         left_out = document.get("left_out", {})
+        sampled = document.get("sample_rows")
         return Training(
+            sample_rows=None if sampled is None else typed(sampled, int, "a count"),
             rows_without_target=typed(document.get("rows_without_target", 0), int, "a count"),
             left_out=dict(zip(texts(left_out), texts(left_out.values()), strict=True)),
             giveaways=texts(document.get("giveaways", ())),

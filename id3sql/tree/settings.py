@@ -12,6 +12,7 @@ from id3sql.tree.values import Value, to_json
 
 CRITERIA = ("gain", "gain-ratio", "gini")
 ON_UNSEEN = ("majority", "error")
+_MIN_SAMPLE = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +38,8 @@ class Settings:
     holdout: float | None = None
     holdout_by: str | None = None
     cv: int | None = None
+    sample: int | Literal["all"] | None = None
+    """The rows that choose the splits; by default as many as the other limits can use."""
 
     def __post_init__(self) -> None:
         for name in ("features", "exclude", "categorical"):
@@ -57,6 +60,12 @@ class Settings:
         self._check_whole("max_leaves", 1)
         self._check_whole("min_samples_leaf", 1)
         self._check_whole("cv", 2, 20)
+        if self.sample not in (None, "all") and not (
+            type(self.sample) is int and self.sample >= _MIN_SAMPLE
+        ):
+            raise UsageError(
+                f"--sample takes 'all' or {_MIN_SAMPLE} rows or more, not {self.sample!r}."
+            )
         self._check_share("holdout")
         self._check_share("threshold")
         if self.min_gain is not None and not 0 <= _number(self.min_gain) < math.inf:

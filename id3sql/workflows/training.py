@@ -1,15 +1,18 @@
 """From a table to a tree."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from id3sql.arguments import checked
 from id3sql.counting.counter import RootCounts, SqlCountSource
+from id3sql.counting.growth_sample import GrowthSample
 from id3sql.counting.planner import DEFAULT_SERVER_MEMORY, CountingPlan, Planner
 from id3sql.counting.profile import Profile
+from id3sql.counting.recounter import MissedRowsError, SqlRecounter
 from id3sql.counting.repeats import repeat_notes
 from id3sql.counting.selection import select_columns
 from id3sql.counting.warnings import column_notes, idle_columns, memorised_notes, text_notes
@@ -20,12 +23,12 @@ from id3sql.evaluation.unseen import unpredicted_notes
 from id3sql.learn.grower import grow
 from id3sql.learn.limits import USUAL_DEPTH
 from id3sql.report.summary import TrainingPlan
-from id3sql.sql.compose import Sql, case, sql, unless
+from id3sql.sql.compose import NULL, Sql, case, sql, unless
 from id3sql.sql.hashing import fold
 from id3sql.table import Table
 from id3sql.table.holdout import in_holdout, splitting_key
 from id3sql.table.reader import DEFAULT_CONNECTIONS, Reader
-from id3sql.tree import Origin, Settings, Tree
+from id3sql.tree import Feature, Origin, Settings, Tree
 from id3sql.tree.words import feature_words
 
 Progress = Callable[[str, float | None], None]
@@ -70,6 +73,7 @@ def train(
             origin=_origin(reader, table),
             evaluations=tuple(map(Evaluation.to_dict, evaluations)),
             queries=reader.queries,
+            scans=reader.scans + len(evaluations),
             seconds=time.perf_counter() - started,
         )
     return replace(tree, training=training)
@@ -89,7 +93,13 @@ def plan_training(
     settings = Settings.of(options)
     with table.filter(where).open(connections) as reader:
         trainer = _Trainer(reader, target, settings, server_memory)
-        with trainer.profiled() as profile, trainer.planned(profile, fill=False) as plan:
+        with (
+            trainer.profiled() as profile,
+            trainer.planned(profile, sample := profile.growth_sample(), fill=False) as plan,
+        ):
+            trees = 1 + (settings.cv or 0)
+            last_scans = trees * _needs_recount(sample, plan)
+            last_scans += (settings.holdout is not None) + (settings.cv is not None)
             grants = [f"SELECT on {reader.source.title}"]
             if grant := reader.aggregator.work_table_grant:
                 grants.append(f"{grant}, for the fast counting path")
@@ -104,6 +114,10 @@ def plan_training(
                 connections=len(reader.partitions),
                 server_memory=plan.server_memory,
                 grants=tuple(grants),
+                sample_rows=sample.rows,
+                scans=reader.scans + last_scans,
+                scans_a_level=int(not plan.holds_a_copy and sample.takes_a_scan(reader)),
+                is_estimate=profile.extent.is_estimate,
             )
 
 
@@ -133,68 +147,59 @@ class _Trainer:
             yield Profile(self._reader, self._whole, self.selection, self._settings)
 
     @contextmanager
-    def planned(self, profile: Profile, *, fill: bool = True) -> Iterator[CountingPlan]:
+    def planned(
+        self, profile: Profile, sample: GrowthSample, *, fill: bool = True
+    ) -> Iterator[CountingPlan]:
         with ExitStack() as resources:
-            yield Planner(self._reader, profile, self.fold, self._budget).take(resources, fill=fill)
+            yield Planner(self._reader, profile, sample, self.fold, self._budget).take(
+                resources, fill=fill
+            )
 
     def grow(self, profile: Profile, report: Progress) -> tuple[Tree, list[Tree]]:
-        """The tree, and one without each fold. The rows are coded once for them all."""
+        """The tree, and one without each fold. It starts again where a sample missed something."""
+        wider: GrowthSample | None = None
         while True:
             report("Coding rows", None)
-            with self.planned(profile) as plan:
-                counter = SqlCountSource(
-                    self._reader, profile, plan, is_reused=self.fold is not None
-                )
-                start = counter.start()
-                overflowing = [each.name for each in start.layout.features if each.is_pooled]
-                if start.rows_of_new_classes:
-                    overflowing.append(start.target.name)
-                if profile.correct(overflowing):  # the sample missed a rare value
-                    continue
-                tree = self._grow_one(counter, start, report, "Growing the tree")
-                fold_trees = [
-                    self._grow_one(counter, counter.start(at), report, f"Growing fold {at + 1}")
-                    for at in range(self._settings.cv or 0)
-                ]
-            return self._described(tree, profile, start, plan), fold_trees
+            sample = wider or profile.growth_sample()
+            try:
+                with self.planned(profile, sample) as plan:
+                    growth = _Growth(self._reader, profile, sample, plan, self._settings, self.fold)
+                    start = growth.counter.start()
+                    overflowing = [each.name for each in start.layout.features if each.is_pooled]
+                    if start.rows_of_new_classes:
+                        overflowing.append(start.target.name)
+                    if profile.correct(overflowing):
+                        continue
+                    tree, features, unlabelled = growth.tree(start, report, None, wider is None)
+                    fold_trees = [
+                        growth.tree(growth.counter.start(at), report, at, False)[0]
+                        for at in range(self._settings.cv or 0)
+                    ]
+            except MissedRowsError as missed:
+                if (wider := missed.sample) is None:
+                    profile.correct([self.selection.target.name])
+                continue
+            training = replace(
+                tree.training,
+                rows_without_target=profile.extent.rows_without_target or unlabelled,
+                left_out=profile.left_out
+                | idle_columns(features, is_sample=sample.size is not None),
+                notes=(*tree.training.notes, *self._notes(tree, profile, start.target, features)),
+                counting_path=plan.name,
+            )
+            return replace(tree, training=training), fold_trees
 
-    def _grow_one(
-        self, counter: SqlCountSource, start: RootCounts, report: Progress, doing: str
-    ) -> Tree:
-        rows, levels = sum(start.target.counts), 0
-
-        def on_level(open_rows: int) -> None:
-            nonlocal levels
-            levels += 1
-            by_depth = levels / (self._settings.max_depth or USUAL_DEPTH)
-            report(doing, min(1, max(by_depth, 1 - open_rows / rows)))
-
-        counter.on_level = on_level
-        return grow(counter, start.layout, start.counts, start.target, self._settings)
-
-    def _described(
-        self, tree: Tree, profile: Profile, start: RootCounts, plan: CountingPlan
-    ) -> Tree:
-        reader, features = self._reader, start.layout.features
-        chosen = self._settings.categorical
-        texts = [each for each in features if each.name not in chosen]
-        notes = (
-            *tree.training.notes,
-            *unpredicted_notes(tree),
-            *memorised_notes(tree),
-            *text_notes(reader, texts, profile.categories.examples),
-            *column_notes(reader, (start.target, *features)),
-        )
-        if self._settings.holdout_by is None and (side := self._side):
-            notes += tuple(repeat_notes(reader.session, self._whole, features, side))
-        training = replace(
-            tree.training,
-            rows_without_target=profile.rows_without_target,
-            left_out=profile.left_out | idle_columns(features),
-            notes=notes,
-            counting_path=plan.name,
-        )
-        return replace(tree, training=training)
+    def _notes(
+        self, tree: Tree, profile: Profile, target: Feature, features: Sequence[Feature]
+    ) -> Iterator[str]:
+        reader, settings = self._reader, self._settings
+        yield from unpredicted_notes(tree)
+        yield from memorised_notes(tree)
+        texts = [each for each in features if each.name not in settings.categorical]
+        yield from text_notes(reader, texts, profile.categories.examples)
+        yield from column_notes(reader, (target, *features))
+        if settings.holdout_by is None and self._side:
+            yield from repeat_notes(reader, self._whole, target, features, self._side)
 
     def _check_both_sides(self, holdout: Sql) -> None:
         source, session = self._reader.source, self._reader.session
@@ -209,6 +214,52 @@ class _Trainer:
                 " Use another share, more rows, or a --holdout-by column with more values."
                 " Only the whole part of a number counts, so scale fractions up in a view."
             )
+
+
+class _Growth:
+    """Grows trees from one plan's rows, which are coded once for them all."""
+
+    def __init__(
+        self,
+        reader: Reader,
+        profile: Profile,
+        sample: GrowthSample,
+        plan: CountingPlan,
+        settings: Settings,
+        fold: Sql | None,
+    ) -> None:
+        self.counter = SqlCountSource(reader, profile, sample, plan, is_reused=fold is not None)
+        self._recounter = partial(SqlRecounter, reader, profile, sample, classic=settings.classic)
+        self._recounts = _needs_recount(sample, plan)
+        self._settings = settings
+        self._fold = fold
+
+    def tree(
+        self, start: RootCounts, report: Progress, without: int | None, may_start_again: bool
+    ) -> tuple[Tree, Sequence[Feature], int]:
+        """With all the features, and any rows that a recount found to have no class."""
+        rows, levels = sum(start.target.counts), 0
+        doing = "Growing the tree" if without is None else f"Growing fold {without + 1}"
+
+        def on_level(open_rows: int) -> None:
+            nonlocal levels
+            levels += 1
+            by_depth = levels / (self._settings.max_depth or USUAL_DEPTH)
+            report(doing, min(1, max(by_depth, 1 - open_rows / rows)))
+
+        self.counter.on_level = on_level
+        grown = partial(
+            grow, self.counter, start.layout, start.counts, start.target, self._settings
+        )
+        if not self._recounts:
+            return grown(), start.layout.features, 0
+        others = [] if without is None else [sql("{} <> {}", self._fold or NULL, without)]
+        recounter = self._recounter(start, *others, may_start_again=may_start_again)
+        return grown(recounter), recounter.features, recounter.rows_without_target
+
+
+def _needs_recount(sample: GrowthSample, plan: CountingPlan) -> bool:
+    return sample.size is not None or not plan.holds_a_copy
 
 
 def _origin(reader: Reader, table: Table) -> Origin:

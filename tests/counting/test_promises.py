@@ -70,6 +70,8 @@ def test_python_and_sql_give_every_row_one_answer(db, example, classic):
 class PlainCounter:
     """The slow, obvious method: one count_by for each node and column, filtered by the path."""
 
+    is_stable = True
+
     def __init__(self, table, layout, target):
         self.table, self.layout, self.target = table, layout, target
         with table.open() as reader:

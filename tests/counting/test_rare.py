@@ -111,7 +111,7 @@ def test_a_few_accounts_among_many_are_all_found(tmp_path_factory, accounts):
 
 
 def test_a_rare_class_too_large_to_sample_whole_gets_an_exact_edge(tmp_path_factory, monkeypatch):
-    monkeypatch.setattr("id3sql.counting.rare_classes.SAMPLE_ROWS", 100)
+    monkeypatch.setattr("id3sql.counting.rare_classes.Classes.strides.__defaults__", (200,))
     table = in_sqlite(tmp_path_factory, *payments(0, 40_000, 1500, "band"))
     assert mistakes(id3sql.train(table, "fraud")) == 0
 
@@ -164,3 +164,12 @@ def test_every_engine_finds_the_same_rare_classes(db, tmp_path):
         assert id3sql.train(id3sql.Table(db.url, "t"), "y", connections=1) == trees[0]
     unkeyed = id3sql.Table(db.url, "SELECT amount, account, status, at, other, y FROM t")
     assert mistakes(id3sql.train(unkeyed, "y")) == 0
+
+
+@pytest.mark.parametrize("rule", RULES[:4])
+def test_a_rare_class_is_split_off_before_common_ones_scatter_it(tmp_path_factory, rule):
+    columns, flags = payments(5, 30_000, 19, rule)
+    common = columns["other"] + np.random.default_rng(0).random(len(flags)) > 1
+    table = in_sqlite(tmp_path_factory, columns, np.where(flags, 2, common))
+    predicted = np.array([*id3sql.train(table, "fraud").predict_many(table.rows())])
+    assert ((predicted == 2) == flags).all()

@@ -37,7 +37,7 @@ def test_the_cast_in_the_note_on_text_gives_a_threshold(db, spell):
     rows = [(spell(at), int(at >= 50)) for at in range(100)]
     table_of(db, {"held": TEXT, "y": sa.Integer}, rows)
     tree = id3sql.train(id3sql.Table(db.url, "t", key=["id"]), "y")
-    cast = re.search(r"a SELECT as (.*)\.$", note_with(tree, "'held' holds"))[1]
+    cast = re.search(r"a SELECT as (.*?)\.( If|$)", note_with(tree, "'held' holds"))[1]
     mended = id3sql.train(id3sql.Table(db.url, f"SELECT {cast} AS held, y FROM t"), "y")
     assert [each.child.counts for each in mended.root.relations] == [(50, 0), (0, 50)]
     assert mended.training.notes == ()
@@ -148,7 +148,9 @@ def test_scored_values_that_differ_by_case_or_spaces_are_noted(db):
     store.save("plans", tree)
     new = plans(db, "new", ["gold"] * 12 + ["KÖLN  PLUS", "Gold\r", "Tin", "Free"])
     [warning] = id3sql.score(store, "plans", new, into="scores").warnings
-    assert warning.startswith("14 rows have a value in 'plan' that differs from a known one only")
+    assert warning.startswith(
+        "Values in 'plan' differ from known ones only by case or spaces in 14"
+    )
     assert "gold for Gold (12 rows)" in warning
     assert id3sql.evaluate(tree, new).notes == (warning,)
     assert not id3sql.score(store, "plans", new, into="scores", check={"unseen": "off"}).warnings
@@ -176,4 +178,20 @@ def test_an_event_warns_of_values_that_differ_by_case(event_db):
     db.execute("UPDATE t SET plan = 'GOLD ' WHERE id IN (0, 3)")
     run = eventually(lambda: next((r for r in id3sql.schedules.runs(store) if r.warnings), None))
     assert (run.runner, run.outcome) == ("event", "ok")
-    assert run.warnings[0].startswith("2 rows have a value in 'plan' that differs")
+    assert run.warnings[0].startswith("Values in 'plan' differ from known ones only by case")
+
+
+@ON_SQLITE
+def test_a_code_beside_its_name_is_no_repeat(db):
+    choose = random.Random(0)
+    rows = [(a, 3 * a, f"s{a}", choose.randrange(2)) for a in choose.choices(range(300), k=5000)]
+    table = table_of(db, {"a": sa.Integer, "b": sa.Integer, "c": TEXT, "y": sa.Integer}, rows)
+    assert not any("repeat" in each for each in id3sql.train(table, "y", cv=2).training.notes)
+
+
+@pytest.mark.engines("sqlite", "mysql")
+def test_the_cast_makes_placeholders_null(db):
+    rows = [("N/A" if at % 20 == 0 else f"{at}.5", at % 2) for at in range(100)]
+    note = note_with(id3sql.train(table_of(db, {"x": TEXT, "y": sa.Integer}, rows), "y"), "as text")
+    cast = re.search(r"a SELECT as (.*?)\. If", note)[1]
+    assert db.rows(f"SELECT COUNT({cast}) FROM t") == [(95,)]

@@ -12,6 +12,7 @@ from id3sql.sql.tokens import Tokenizer
 from id3sql.tree import Kind, Value
 
 _PLAIN_TEXT = re.compile(r"[ -&(-\[\]-~]*")  # printable ASCII but for ' and \
+_NULL_MARK = Sql("X'ff'")
 _LONGEST_VARCHAR = 700  # that an index can cover
 
 
@@ -75,17 +76,18 @@ class MySQLDialect(Dialect):
         return sql("(INTERVAL({}, {}) + 1)", subject, join(self.literal(e, kind) for e in bounds))
 
     def position(self, subject: Sql, options: Sequence[Sql]) -> Sql:
-        if options[0].startswith("X'"):  # FIELD is faster, but is exact only for bytes
+        if subject.endswith(
+            f"{self.as_text(_NULL_MARK)})"
+        ):  # FIELD is faster, but is exact only for bytes
             return sql("FIELD({}, {})", subject, join(options))
         return super().position(subject, options)
 
-    def null_marked(self, column: Column, values: Sequence[Value]) -> tuple[Sql, list[Sql]] | None:
+    def null_marked(self, column: Column) -> tuple[Sql, Sql] | None:
         """The mark is no UTF-8. Being binary, it also makes the column's value so, uncopied."""
         if column.kind is not Kind.TEXT:
             return None
-        options = [hex_literal(each) for each in (b"\xff", *(value.encode() for value in values))]
         text = column.raw if column.exact == self.as_text(column.raw) else column.exact
-        return sql("IFNULL({}, {})", text, self.as_text(options[0])), options
+        return sql("IFNULL({}, {})", text, self.as_text(_NULL_MARK)), _NULL_MARK
 
     def create_work_table(
         self, name: Sql, columns: Mapping[Sql, Sql], key: Sequence[Sql], *, in_memory: bool = False

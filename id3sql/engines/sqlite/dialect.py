@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import date
 from typing import ClassVar
 
-from id3sql.sql.compose import Sql, bisect, case, join, sql
+from id3sql.sql.compose import Sql, any_of, bisect, case, join, sql
 from id3sql.sql.dialect import Dialect
 from id3sql.sql.schema import Column
 from id3sql.tree import Kind, Value
@@ -117,6 +117,11 @@ class SQLiteDialect(Dialect):
         bounds = [self.literal(edge, column.kind) for edge in edges]
         search = bisect(column.raw, bounds, range(1, len(edges) + 2))
         return case([(is_number(column.raw), search)], 0)
+
+    def in_ranges(self, key: Sql, ranges: Sequence[tuple[int, int]]) -> Sql:
+        """Only a flat list uses the index, and only if each range is said to be narrow."""
+        narrow = "likelihood({0} >= {1}, 1e-4) AND likelihood({0} <= {2}, 1e-4)"
+        return any_of(sql(narrow, key, *each) for each in ranges)
 
     def create_work_table(self, name: Sql, columns: Mapping[Sql, Sql], key: Sequence[Sql]) -> Sql:
         """As a rowid, a key that is NULL would be given a number instead of an error."""

@@ -1,0 +1,220 @@
+"""The last scan of training: all rows, counted by the leaf that they reach and their class."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from id3sql.counting.categories import MAX_VALUES, with_values
+from id3sql.counting.counter import RootCounts
+from id3sql.counting.growth_sample import GrowthSample
+from id3sql.counting.profile import Profile
+from id3sql.counting.sampling import MAX_VALUE_BYTES
+from id3sql.learn.branches import cover, place_thresholds
+from id3sql.learn.counts import ROOT
+from id3sql.learn.histogram import miscount_error
+from id3sql.learn.node import GrowingNode
+from id3sql.learn.recount import Recounted
+from id3sql.sql.case import route
+from id3sql.sql.compose import Sql, all_of, any_of, sql
+from id3sql.sql.conditions import matches
+from id3sql.sql.forks import Fork, Subtree
+from id3sql.table.queries import NEW_LABEL, LeafCounts, commonest_values, count_labels
+from id3sql.table.reader import Reader
+from id3sql.tree import NULL_CODE, Condition, Feature, Value
+
+_TRIES = 6
+_FEW_ROWS = 3
+_RARE_ROWS_WORTH_A_LOOK = 10
+
+
+class MissedRowsError(Exception):
+    """The sample lacked a class, or the rows that tell a rare class from its neighbours."""
+
+    def __init__(self, sample: GrowthSample | None = None) -> None:
+        self.sample = sample
+        """One that has them; None where the classes must be counted first."""
+
+
+class SqlRecounter:
+    def __init__(
+        self,
+        reader: Reader,
+        profile: Profile,
+        sample: GrowthSample,
+        start: RootCounts,
+        *conditions: Sql,
+        may_start_again: bool,
+        classic: bool,
+    ) -> None:
+        """The conditions leave a fold out."""
+        self._reader = reader
+        self._profile = profile
+        self._sample = sample
+        self._target = start.target
+        self._conditions = conditions
+        self._may_start_again = may_start_again
+        self._is_classic = classic
+        self._classes = profile.classes()
+        self.weights = [1 / sample.share] * len(self._classes.rows)
+        for at, stride in sample.strides.items():
+            self.weights[at] = 1 / (sample.share + (1 - sample.share) / stride)
+        self.features = _weighted(start, self.weights)
+        """Their counts are estimates, which the recount scales to all rows."""
+        self.rows_without_target = 0
+        self._is_covered = False
+
+    def recount(self, root: GrowingNode) -> Recounted:
+        if not self._is_classic:
+            place_thresholds(root, self.features)
+        nodes = [*root.walk()]
+        if self._sample.size is not None:
+            self._cover(root)
+        may_list = True
+        for _ in range(_TRIES):
+            counts = self._count(self._route(nodes))
+            if not (stuck := {nodes[at].feature for at in counts if nodes[at].children}):
+                break
+            if self._is_covered:
+                self._add_values(nodes, stuck, may_list=may_list)
+                may_list = False  # values that keep arriving are pooled
+            self._cover(root)
+        if stuck or not counts:
+            raise miscount_error()
+
+        classes = self._target.values or ()
+        leaves = {nodes[at]: [labels[each] for each in classes] for at, labels in counts.items()}
+        rows = sum(map(sum, leaves.values()))
+        if self._may_start_again and self._sample.size is not None:
+            self._look_closer(root, leaves, self._sample.size)
+        self.features = [_scaled(each, rows) for each in self.features]
+        return Recounted(self.features, leaves)
+
+    def _count(self, stop: Sql) -> LeafCounts:
+        self._reader.scans += 1
+        counts = count_labels(self._reader, self._target, stop, *self._conditions)
+        self.rows_without_target = sum(labels.pop(None, 0) for labels in counts.values())
+        has_new_class = [labels.pop(NEW_LABEL, 0) for labels in counts.values()]
+        if any(has_new_class) and self._target.name in self._profile.categories.guessed:
+            raise MissedRowsError
+        for at in [at for at, labels in counts.items() if not labels]:
+            del counts[at]
+        return counts
+
+    def _cover(self, root: GrowingNode) -> None:
+        known = {}
+        for at, feature in enumerate(self.features):
+            loose = (NULL_CODE, feature.last_code)[: 1 + feature.is_categorical]
+            listed = range(1, feature.last_code) if feature.is_categorical else ()
+            known[at] = frozenset([*listed, *(code for code in loose if feature.counts[code])])
+        cover(root, known)
+        self._is_covered = True
+
+    def _route(self, nodes: Sequence[GrowingNode]) -> Sql:
+        """The index of the node at which a row stops."""
+        steps: dict[GrowingNode, Subtree] = {}
+        for at, node in reversed([*enumerate(nodes)]):
+            steps[node] = at
+            if node.children:
+                below = [steps.pop(child) for child in node.children]
+                branches = [*zip(self._branches(node), below, strict=True)]
+                steps[node] = Fork(self.features[node.feature], branches, at)
+        source = self._reader.source
+        return route(source.dialect, source.columns, steps[nodes[0]])
+
+    def _branches(self, node: GrowingNode) -> list[Condition]:
+        return self.features[node.feature].conditions([each.codes for each in node.children])
+
+    def _add_values(
+        self, nodes: Sequence[GrowingNode], features: set[int], *, may_list: bool
+    ) -> None:
+        """Take in these features' new values and NULLs."""
+        source = self._reader.source
+        for at in sorted(features):
+            old = self.features[at]
+            is_new = Condition(
+                values=(),
+                null=not old.counts[NULL_CODE],
+                other=old.is_categorical and not old.is_pooled,
+            )
+            test = matches(source.dialect, source.columns[old.name], old, is_new)
+            self._reader.scans += 1
+            among = all_of([test, self._sample.extent.labelled])
+            found = dict(commonest_values(self._reader, old, among, MAX_VALUES + 2, 2**31))
+            self.features[at] = new = _with_rows(old, found, may_list=may_list)
+            if old.is_categorical:
+                codes = {value: code for code, value in enumerate(new.values or (), 1)}
+                moved = [NULL_CODE, *map(codes.__getitem__, old.values or ()), new.last_code]
+                for child in (c for node in nodes if node.feature == at for c in node.children):
+                    child.codes = tuple(moved[code] for code in child.codes)
+
+    def _look_closer(
+        self, root: GrowingNode, leaves: Mapping[GrowingNode, Sequence[int]], size: int
+    ) -> None:
+        """A leaf of rare rows may hold others too, of which the sample had too few to split off."""
+        is_rare = np.array(self._classes.is_rare)
+        if not is_rare.any():
+            return
+        tests, extra_rows = [], 0
+        for leaf, path in self._paths(root, []):
+            sampled, whole = np.array([leaf.counts, leaves.get(leaf, leaf.counts)])
+            missed = int(whole[~is_rare].sum() - sampled[~is_rare].sum())
+            if (
+                sampled[is_rare].sum() >= _RARE_ROWS_WORTH_A_LOOK
+                and sampled[~is_rare].sum() * _FEW_ROWS < sampled[is_rare].sum()
+                and 0 < missed <= size / 4 - extra_rows
+            ):
+                tests.append(sql("({})", all_of(path)))
+                extra_rows += missed
+        if tests:
+            sample = self._sample
+            extra = any_of([sample.extra, *tests])
+            raise MissedRowsError(
+                replace(sample, extra=extra, extra_rows=sample.extra_rows + extra_rows)
+            )
+
+    def _paths(
+        self, node: GrowingNode, above: list[Sql]
+    ) -> Iterator[tuple[GrowingNode, list[Sql]]]:
+        if not node.children:
+            yield node, above
+            return
+        source, feature = self._reader.source, self.features[node.feature]
+        for child, condition in zip(node.children, self._branches(node), strict=True):
+            test = matches(source.dialect, source.columns[feature.name], feature, condition)
+            yield from self._paths(child, [*above, test])
+
+
+def _weighted(start: RootCounts, weights: Sequence[float]) -> list[Feature]:
+    """The features, with each code's rows in the table as the root's counts suggest them."""
+    layout, (keys, rows) = start.layout, start.counts
+    cells, classes = np.divmod(keys - ROOT * layout.cells * layout.classes, layout.classes)
+    by_cell = np.bincount(cells, rows * np.array(weights)[classes], layout.cells)
+    counts = np.ceil(by_cell.round(6)).astype(np.int64).tolist()
+    return [
+        replace(feature, counts=tuple(counts[offset : offset + feature.width]))
+        for feature, offset in zip(layout.features, layout.offsets.tolist(), strict=True)
+    ]
+
+
+def _with_rows(feature: Feature, found: dict[Value | None, int], *, may_list: bool) -> Feature:
+    nulls, others = feature.counts[NULL_CODE] + found.pop(None, 0), feature.counts[-1]
+    if not may_list:
+        nulls, others = nulls or 1, others or int(feature.is_categorical)
+    if feature.is_categorical and found:
+        is_short = all(len(str(value).encode()) <= MAX_VALUE_BYTES for value in found)
+        if may_list and is_short and len(feature.values or ()) + len(found) <= MAX_VALUES:
+            feature = with_values(feature, found)
+        else:
+            others += sum(found.values())
+    return replace(feature, counts=(nulls, *feature.counts[1:-1], others))
+
+
+def _scaled(feature: Feature, rows: int) -> Feature:
+    """With counts that add up to the rows, and none lost."""
+    counts = np.array(feature.counts)
+    if (total := counts.sum()) == rows:
+        return feature
+    scaled = np.maximum(np.rint(counts * (rows / total)).astype(np.int64), counts > 0)
+    scaled[scaled.argmax()] = max(scaled.max() + rows - scaled.sum(), 1)
+    return replace(feature, counts=tuple(scaled.tolist()))

@@ -1,0 +1,73 @@
+"""Giving each branch of a grown tree all the codes that it is to take."""
+
+from collections.abc import Mapping, Sequence
+
+from id3sql.learn.binning import Thresholds
+from id3sql.learn.node import GrowingNode
+from id3sql.tree import NULL_CODE, Feature
+
+
+def place_thresholds(root: GrowingNode, features: Sequence[Feature]) -> None:
+    """Widen the children's bins until they meet, and cover all that can reach their parent."""
+    thresholds = [Thresholds(each.edges) for each in features]
+    spans = [(1, each.last_code) for each in features]
+
+    def visit(node: GrowingNode) -> None:
+        at = node.feature
+        if features[at].is_categorical:
+            ranged = []
+        else:
+            ranged = sorted((c for c in node.children if c.codes != (NULL_CODE,)), key=lowest_code)
+        low, top = whole = spans[at]
+        for child, following in zip(ranged, [*ranged[1:], None], strict=False):
+            high = top
+            if following is not None:
+                high = thresholds[at].between(child.codes[-1], lowest_code(following))
+            # Counts of changing rows can show bins that the tests above rule out.
+            bins = (low, min(high, top)) if low <= min(high, top) else ()
+            child.codes = (*child.codes[: child.codes[0] == NULL_CODE], *bins)
+            low = max(low, high + 1)
+        if not all(child.codes for child in node.children):
+            node.keep_children([child for child in node.children if child.codes])
+            if node.children:
+                visit(node)
+            return
+        for child in node.children:
+            if child.children:
+                spans[at] = (
+                    (child.codes[-2], child.codes[-1]) if ranged and child.codes[-1] else whole
+                )
+                visit(child)
+        spans[at] = whole
+
+    if root.children:
+        visit(root)
+
+
+def cover(root: GrowingNode, known: Mapping[int, frozenset[int]]) -> None:
+    """Send each known code that no branch takes down the largest, if it can reach the node.
+
+    `known` has, for each feature, the categories or the NULL that the table has rows with.
+    """
+    reaching = dict(known)
+
+    def visit(node: GrowingNode) -> None:
+        at = node.feature
+        whole = reaching[at]
+        if missing := whole.difference(*(child.codes for child in node.children)):
+            largest = max(node.children, key=lambda child: child.weight)
+            largest.codes = tuple(sorted([*missing, *largest.codes]))
+        for child in node.children:
+            if child.children:
+                reaching[at] = whole.intersection(child.codes)
+                visit(child)
+        reaching[at] = whole
+
+    if root.children:
+        visit(root)
+
+
+def lowest_code(node: GrowingNode) -> int:
+    """NULL aside, which comes last where it stands alone."""
+    codes = node.codes
+    return codes[0] or (codes[1] if len(codes) > 1 else 2**31)
