@@ -14,13 +14,22 @@ import sqlalchemy as sa
 
 from benchmarks.databases import default_urls, describe
 from benchmarks.report import hardware
-from benchmarks.suites import evaluation, importing, interfaces, schedule, scoring, training
+from benchmarks.suites import (
+    evaluation,
+    importing,
+    incremental,
+    interfaces,
+    schedule,
+    scoring,
+    training,
+)
 from benchmarks.suites.bench import Bench
 from benchmarks.workloads import LARGE, ON_REQUEST, USUAL, workloads
 
 SUITES = {
     "training": training,
     "scoring": scoring,
+    "incremental": incremental,
     "evaluation": evaluation,
     "import": importing,
     "interfaces": interfaces,

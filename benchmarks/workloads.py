@@ -16,8 +16,8 @@ CONNECT4 = DATA / "connect-4.csv.gz"
 CHUNK_ROWS = 50_000
 MAX_TEST_ROWS = 100_000
 
-HEADLINE = ("flights", "agrawal", "text")
-USUAL = (*HEADLINE, "wide", "classes", "small")
+HEADLINE = ("agrawal", "text")
+USUAL = ("flights", *HEADLINE, "wide", "classes", "small")
 LARGE = ("agrawal-20m", "text-20m")
 # These have no side A: one-hot coding them takes tens of GB.
 ON_REQUEST = (*LARGE, "slanted", "distinct")

@@ -40,6 +40,7 @@ class MemoryCounter:
         self.nodes = np.full(len(classes), ROOT)
         self.highest = ROOT
         self.moves = 0
+        self.features = list(range(len(layout.features)))
         self.counted = []
         """The rows and the entries of each call to `count`."""
 
@@ -69,11 +70,15 @@ class MemoryCounter:
         self.nodes[moving] = np.array([branch.node for branch in branches])[taken]
         self.highest = max(self.highest, self.nodes.max())
 
+    def count_only(self, features):
+        self.features = features
+
     def count(self, nodes, rows):
         chosen = np.flatnonzero((self.nodes >= nodes.start) & (self.nodes < nodes.stop))
         assert len(chosen) == rows
         layout = self.layout
         cells = self.nodes[chosen] * layout.cells + layout.offsets[:, None] + self.codes[:, chosen]
+        cells = cells[self.features]
         keys = cells * layout.classes + self.classes[chosen]
         counts = Counts(*np.unique(keys, return_counts=True))
         self.counted.append((rows, len(counts.keys)))

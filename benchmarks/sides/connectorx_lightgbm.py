@@ -12,9 +12,12 @@ import sqlalchemy as sa
 from benchmarks.measure import measured
 
 
-def train(url, table, test_table, target, max_depth=-1, min_samples_leaf=1, max_leaves=None):
+def train(
+    url, table, test_table, target, max_depth=-1, min_samples_leaf=1, max_leaves=None, rows=None
+):
+    """With `rows`, on only the first so many, which are a fair sample of made-up tables."""
     with measured(url) as result:
-        features, labels = _read(url, table, target)
+        features, labels = _read(url, table, target, rows)
         codes, classes = pd.factorize(labels, sort=True)
         options = {
             "learning_rate": 1,
@@ -37,7 +40,7 @@ def train(url, table, test_table, target, max_depth=-1, min_samples_leaf=1, max_
     return result | {"accuracy": accuracy, "leaves": leaves}
 
 
-def _read(url, table, target):
+def _read(url, table, target, first=None):
     parts = sa.make_url(url)
     backend = parts.get_backend_name()
     address = (
@@ -45,9 +48,10 @@ def _read(url, table, target):
         if backend == "sqlite"
         else parts.set(drivername=backend).render_as_string(hide_password=False)
     )
+    query = f"SELECT * FROM {table}" + (f" WHERE id <= {first}" if first else "")
     # Through Arrow, text becomes categories without a Python string for each cell.
     rows = connectorx.read_sql(
-        address, f"SELECT * FROM {table}", partition_on="id", partition_num=2, return_type="arrow"
+        address, query, partition_on="id", partition_num=2, return_type="arrow"
     )
     rows = rows.drop_columns("id").to_pandas(strings_to_categorical=True, split_blocks=True)
     labels = rows.pop(target)

@@ -23,13 +23,8 @@ def train(url, table, test_table, target, **settings):
 
 
 def train_async(url, table, target, **settings):
-    from sqlalchemy.ext.asyncio import create_async_engine
-
     _import_beforehand("train")
-    aio = importlib.import_module("id3sql.aio")
-    parts = sa.make_url(url)
-    backend = parts.get_backend_name()
-    engine = create_async_engine(parts.set(drivername=f"{backend}+{ASYNC_DRIVERS[backend]}"))
+    aio, engine = importlib.import_module("id3sql.aio"), _async_engine(url)
 
     async def run():
         with measured(url) as result:
@@ -55,11 +50,26 @@ def train_and_save(url, table, target, model, **settings):
     return {"train": training | _facts(tree), "save": saving, "load": loading}
 
 
-def score(url, table, model, into):
+def score(url, table, model, into, **options):
     _import_beforehand("score", "Store")
     with measured(url) as result:
-        id3sql.score(id3sql.Store(url), model, id3sql.Table(url, table), into=into)
+        id3sql.score(id3sql.Store(url), model, id3sql.Table(url, table), into=into, **options)
     return result
+
+
+def score_async(url, table, model, into, **options):
+    _import_beforehand("score", "Store")
+    aio, engine = importlib.import_module("id3sql.aio"), _async_engine(url)
+
+    async def run():
+        with measured(url) as result:
+            await aio.score(
+                aio.Store(engine), model, aio.Table(engine, table), into=into, **options
+            )
+        await engine.dispose()
+        return result
+
+    return asyncio.run(run())
 
 
 def predict_many(url, table, model):
@@ -85,6 +95,14 @@ def import_file(url, path, into):
     return result
 
 
+def _async_engine(url):
+    from sqlalchemy.ext.asyncio import create_async_engine
+
+    parts = sa.make_url(url)
+    backend = parts.get_backend_name()
+    return create_async_engine(parts.set(drivername=f"{backend}+{ASYNC_DRIVERS[backend]}"))
+
+
 def _import_beforehand(*names):
     """id3sql imports its parts on first use; the peers' imports are not timed either."""
     for name in ("Table", *names):
@@ -99,6 +117,7 @@ def _facts(tree):
     training = tree.training
     return {
         "leaves": tree.leaves,
+        "sample_rows": training.sample_rows,
         "queries": training.queries,
         "counting_path": training.counting_path,
     }

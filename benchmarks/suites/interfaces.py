@@ -23,7 +23,7 @@ def run(bench, options):
     print_results(
         "Whole processes",
         {
-            "id3sql --help": median(_run(bench.url, "--help") for _ in repeats),
+            "id3sql --help": median(run_command(bench.url, "--help") for _ in repeats),
             "id3sql train, 1,000 rows": median(_train(bench.url, small) for _ in repeats),
         },
         ratios=False,
@@ -46,10 +46,10 @@ def run(bench, options):
 
 def _train(url, workload, *flags):
     names = ["--target", workload.target, "--name", unique_name()]
-    return _run(url, "train", workload.table, *names, *flags)
+    return run_command(url, "train", workload.table, *names, *flags)
 
 
-def _run(url, *arguments):
+def run_command(url, *arguments):
     environment = os.environ | {"ID3SQL_DB": url}
     started = time.perf_counter()
     output = subprocess.check_output([COMMAND, *arguments], env=environment, text=True)

@@ -11,7 +11,7 @@ from tests.servers.database import connect, unique_name
 
 def run(bench, options):
     loans = bench.loaded("agrawal")
-    model, _ = _saved_model(bench.url, loans, DEPTH_8)
+    model, _ = saved_model(bench.url, loans, DEPTH_8)
     runs = [_score_twice(bench.url, loans, model) for _ in range(bench.repeats)]
     first, second = map(median, zip(*runs, strict=True))
     exported = bench.time_into(
@@ -33,12 +33,12 @@ def run(bench, options):
         },
     )
     if games := bench.loaded("connect-4"):
-        model, steps = _saved_model(bench.url, games, {"classic": True})
+        model, steps = saved_model(bench.url, games, {"classic": True})
         steps["score"] = bench.time_into("product.score", table=games.table, model=model)
         print_results(f"Classic ID3 on connect-4, {games.rows:,} rows", steps, ratios=False)
 
 
-def _saved_model(url, workload, settings):
+def saved_model(url, workload, settings):
     model = unique_name()
     arguments = {"table": workload.table, "target": workload.target, "model": model}
     return model, run_side("product.train_and_save", url=url, **arguments, **settings)
@@ -46,13 +46,13 @@ def _saved_model(url, workload, settings):
 
 def _score_twice(url, loans, model):
     with scratch_table(url) as table, scratch_table(url) as into:
-        _copy(url, loans.table, table)
+        copy_table(url, loans.table, table)
         first = run_side("product.score", url=url, table=table, model=model, into=into)
         _change_one_percent(url, table, loans)
         return first, run_side("product.score", url=url, table=table, model=model, into=into)
 
 
-def _copy(url, source, name):
+def copy_table(url, source, name):
     engine = connect(url, poolclass=sa.NullPool)
     columns = [
         sa.Column(column["name"], column["type"], primary_key=column["name"] == "id")

@@ -5,12 +5,12 @@ from statistics import geometric_mean
 from benchmarks.databases import select_only
 from benchmarks.report import print_results, print_table
 from benchmarks.suites.bench import DEPTH_8
-from benchmarks.workloads import HEADLINE, ON_REQUEST
+from benchmarks.workloads import HEADLINE, LARGE, ON_REQUEST
 
 SETTINGS = {"depth-8": DEPTH_8, "default": {}}
-OURS = ("id3sql", "select-only")
+OURS = ("id3sql", "select-only", "all-rows")
 PEERS = {"A": "pandas_sklearn", "B": "connectorx_lightgbm"}
-SIDES = (*OURS, *PEERS)
+SIDES = (*OURS, *PEERS, "B-on-a-sample")
 
 
 def run(bench, options):
@@ -18,7 +18,7 @@ def run(bench, options):
         seconds = {}
         for name in options.workloads:
             workload = bench.loaded(name)
-            sides = [side for side in options.sides if side in OURS or name not in ON_REQUEST]
+            sides = [side for side in options.sides if side != "A" or name not in ON_REQUEST]
             if workload and sides:
                 results = _compare(bench, workload, SETTINGS[setting], sides)
                 print_results(f"{name}, {workload.rows:,} rows, {setting}", results)
@@ -33,25 +33,34 @@ def _compare(bench, workload, settings, sides):
     if "select-only" in sides:
         with select_only(bench.url, workload.table, workload.test_table) as url:
             results["select-only"] = bench.time_training("product", workload, url=url, **settings)
+    if "all-rows" in sides:
+        results["all-rows"] = bench.time_training("product", workload, sample="all", **settings)
     if not settings:
         settings = {"max_leaves": max(2, next(iter(results.values()))["leaves"])}
     for side, module in PEERS.items():
         if side in sides:
             results[side] = bench.time_training(module, workload, **settings)
+    sampled = next(iter(results.values()), {}).get("sample_rows", workload.rows)
+    if "B-on-a-sample" in sides and sampled < workload.rows:
+        results["B-on-a-sample"] = bench.time_training(
+            PEERS["B"], workload, rows=sampled, **settings
+        )
     return results
 
 
 def _print_summary(title, seconds, sides):
-    if set(HEADLINE) <= set(seconds):
-        means = {side: geometric_mean(seconds[name][side] for name in HEADLINE) for side in sides}
-        seconds = seconds | {f"geometric mean of {', '.join(HEADLINE)}": means}
-    pairs = [(peer, ours) for ours in OURS for peer in PEERS if {peer, ours} <= set(sides)]
-    headings = ["", *(f"{side} (s)" for side in sides), *map(" / ".join, pairs)]
+    for group in (HEADLINE, LARGE):
+        if set(group) <= set(seconds):
+            timed = [side for side in sides if all(side in seconds[name] for name in group)]
+            means = {side: geometric_mean(seconds[name][side] for name in group) for side in timed}
+            seconds = seconds | {f"geometric mean of {', '.join(group)}": means}
+    others = [side for side in sides if side != "id3sql" and "id3sql" in sides]
+    headings = ["", *(f"{side} (s)" for side in sides), *(f"{side} / id3sql" for side in others)]
     rows = [
         [
             name,
             *(f"{times[side]:.3f}" if side in times else "" for side in sides),
-            *(f"{times[peer] / times[ours]:.2f}" if peer in times else "" for peer, ours in pairs),
+            *(f"{times[side] / times['id3sql']:.2f}" if side in times else "" for side in others),
         ]
         for name, times in seconds.items()
     ]

@@ -33,6 +33,10 @@ Checks = Annotated[
         help="Set shrink, unseen or mix to refuse (the default), warn or off. Repeatable.",
     ),
 ]
+UpdatedColumn = Annotated[
+    str | None,
+    Option(metavar="COL", help="Read only the rows in which this time has moved on, most runs."),
+]
 Name = Annotated[str, Argument(metavar="NAME", help="A schedule's name.")]
 AnyName = Annotated[str | None, Argument(metavar="NAME", help="One schedule. Default: all.")]
 
@@ -70,6 +74,7 @@ def add(
     key: KeyColumns = None,
     where: Where = None,
     checks: Checks = None,
+    updated_column: UpdatedColumn = None,
 ) -> None:
     """Score now, and then again on a timetable.
 
@@ -87,6 +92,7 @@ def add(
         runner=runner,
         name=name,
         check=check_choices(checks),
+        updated_column=updated_column,
         **when,
     )
     common.print(

@@ -6,7 +6,7 @@ from typer import Option
 
 import id3sql
 from id3sql.cli.common import Common, KeyColumns, Model, Source, Where, command, group
-from id3sql.cli.scheduling import Checks, Into, check_choices
+from id3sql.cli.scheduling import Checks, Into, UpdatedColumn, check_choices
 
 app = group()
 
@@ -26,6 +26,7 @@ def score(
         ),
     ] = False,
     checks: Checks = None,
+    updated_column: UpdatedColumn = None,
 ) -> None:
     """Write a prediction for each row into a table, in one atomic step.
 
@@ -35,6 +36,12 @@ def score(
 
     table = common.table(source, where, key)
     run = id3sql.score(
-        common.store(), model, table, into=into, force=force, check=check_choices(checks)
+        common.store(),
+        model,
+        table,
+        into=into,
+        force=force,
+        check=check_choices(checks),
+        updated_column=updated_column,
     )
     common.print(run.to_dict, lambda: run_text(run))

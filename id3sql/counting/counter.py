@@ -50,6 +50,7 @@ class SqlCountSource:
         layout = Layout(profile.features, profile.target.width - 2)
         self._unpacking = Unpacking(layout, plan.packing.target, plan.packing.codings)
         self._codes_in_use = [each.width - (2 if each.values else 0) for each in layout.features]
+        self._counted: Sequence[int] = ()
         self._without_fold: int | None = None
         self._whole_root: tuple[Counts, Integers] | None = None
         self._held_rows = self._open_rows = self._rows = sample.rows
@@ -62,6 +63,7 @@ class SqlCountSource:
         """Count the root. Call it again with each fold to grow a tree without that fold's rows."""
         self._plan.frontier.restart()
         self._without_fold = without_fold
+        self._counted = range(len(self._codes_in_use))
         counts, by_target = self._count_root(without_fold)
         _, *class_rows, unknown = by_target.tolist()
         if not any(class_rows):
@@ -85,6 +87,9 @@ class SqlCountSource:
     def count(self, nodes: range, rows: int) -> Counts:
         return self._count(nodes, self._request(nodes, rows))[0]
 
+    def count_only(self, features: Sequence[int]) -> None:
+        self._counted = features
+
     def _count_root(self, without_fold: int | None) -> tuple[Counts, Integers]:
         nodes = range(ROOT, ROOT + 1)
         request = self._request(nodes, self._rows)
@@ -104,9 +109,10 @@ class SqlCountSource:
         max_groups = min(
             costs.groups_per_query,
             int(request.rows / costs.rows_per_group),
-            _MAX_JOINT_GROUPS // max(1, len(self._codes_in_use) * len(plan.strategies) // 2),
+            _MAX_JOINT_GROUPS // max(1, len(self._counted) * len(plan.strategies) // 2),
         )
-        feature_groups = plan.packing.feature_groups(self._codes_in_use, len(nodes), max_groups)
+        codes_in_use = {at: self._codes_in_use[at] for at in self._counted}
+        feature_groups = plan.packing.feature_groups(codes_in_use, len(nodes), max_groups)
 
         def count(partition: Partition) -> tuple[list[Groups], Integers]:
             counted = plan.strategies[partition].count(
@@ -128,5 +134,10 @@ class SqlCountSource:
             self._held_rows, still_open = self._open_rows, frontier.still_open()
         each_rows, is_root = rows // len(self._plan.strategies), nodes.start == ROOT
         return CountRequest(
-            frontier.to(nodes), is_root, self._without_fold, each_rows, still_open=still_open
+            frontier.to(nodes),
+            self._plan.packing.columns_of(self._counted),
+            is_root,
+            self._without_fold,
+            each_rows,
+            still_open=still_open,
         )

@@ -45,7 +45,7 @@ class DirectStrategy(CountStrategy):
         for piece, _ in self.partition.pieces(scans):
             select = piece.filtered(self.among, *request.in_folds(self.fold)).select
             columns = [each.raw for each in piece.columns.values()]
-            scan = SourceScan(select, columns, request.route, self.columns)
+            scan = SourceScan(select, columns, request.route, request.columns)
             counted = self.aggregator.count_source(scan, keys)
             totals = list(map(joined, zip(totals, counted, strict=True))) if totals else counted
         return totals

@@ -1,7 +1,7 @@
 """A node, a few features' codes and the class as one integer to group by, and back again."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -55,13 +55,17 @@ class Packing(ABC):
     @abstractmethod
     def group(self, features: Sequence[int], nodes: int) -> FeatureGroup: ...
 
+    def columns_of(self, features: Sequence[int]) -> Mapping[Sql, Sql]:
+        """At least those of `columns` that these features' keys are made of."""
+        return self.columns
+
     def feature_groups(
-        self, codes_in_use: Sequence[int], nodes: int, max_groups: int
+        self, codes_in_use: Mapping[int, int], nodes: int, max_groups: int
     ) -> list[FeatureGroup]:
         """As few as can be, by first fit. A query then returns about `max_groups` rows at most."""
         room = max_groups // nodes // (len(self.target.codes) - 2)
         packed: list[tuple[list[int], int]] = []
-        for feature in sorted(range(len(codes_in_use)), key=lambda at: -codes_in_use[at]):
+        for feature in sorted(codes_in_use, key=lambda at: -codes_in_use[at]):
             for at, (features, groups) in enumerate(packed):
                 wider = [*features, feature], groups * codes_in_use[feature]
                 if wider[1] <= room and self.can_join(wider[0], nodes):
@@ -79,6 +83,10 @@ class SeparateCodes(Packing):
         super().__init__(target, codings)
         self.columns[Sql("label")] = target.expression
         self.columns |= {sql("c{}", at): each.expression for at, each in enumerate(codings)}
+
+    def columns_of(self, features: Sequence[int]) -> Mapping[Sql, Sql]:
+        names = [Sql("label"), *(sql("c{}", at) for at in features)]
+        return {name: self.columns[name] for name in names}
 
     def can_join(self, features: Sequence[int], nodes: int) -> bool:
         return self._fields(features, nodes)[-1].mask.bit_length() <= _WORD_BITS

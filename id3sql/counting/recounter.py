@@ -10,7 +10,7 @@ from id3sql.counting.counter import RootCounts
 from id3sql.counting.growth_sample import GrowthSample
 from id3sql.counting.profile import Profile
 from id3sql.counting.sampling import MAX_VALUE_BYTES
-from id3sql.learn.branches import cover, place_thresholds
+from id3sql.learn.branches import cover, drop_unreachable, place_thresholds
 from id3sql.learn.counts import ROOT
 from id3sql.learn.histogram import miscount_error
 from id3sql.learn.node import GrowingNode
@@ -46,6 +46,7 @@ class SqlRecounter:
         *conditions: Sql,
         may_start_again: bool,
         classic: bool,
+        is_stable: bool,
     ) -> None:
         """The conditions leave a fold out."""
         self._reader = reader
@@ -54,6 +55,7 @@ class SqlRecounter:
         self._target = start.target
         self._conditions = conditions
         self._may_start_again = may_start_again
+        self._is_stable = is_stable
         self._is_classic = classic
         self._classes = profile.classes()
         self.weights = [1 / sample.share] * len(self._classes.rows)
@@ -65,6 +67,8 @@ class SqlRecounter:
         self._is_covered = False
 
     def recount(self, root: GrowingNode) -> Recounted:
+        if not self._is_stable:
+            drop_unreachable(root, self.features)
         if not self._is_classic:
             place_thresholds(root, self.features)
         nodes = [*root.walk()]

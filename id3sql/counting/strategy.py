@@ -1,7 +1,7 @@
 """What the two counting strategies share: each holds one connection's rows, and groups them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from id3sql.engines.aggregator import Groups
@@ -15,6 +15,8 @@ class CountRequest:
 
     route: Sql
     """A row's NODE, or 0 if it is not wanted."""
+    columns: Mapping[Sql, Sql]
+    """Those that the keys are made of."""
     is_nearly_all: bool
     fold: int | None
     """Its rows are left out or, with `only_fold`, all others are."""

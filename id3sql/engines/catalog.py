@@ -70,6 +70,10 @@ class Catalog(ABC):
         """Refuse a place where readers could see half of a write."""
         return
 
+    def indexed_columns(self, table: TableName) -> set[str] | None:
+        """The first column of each of its indexes. None on an engine that has none."""
+        return None
+
     def hides_rows(self, query: Sql) -> bool:
         """Whether the server may keep some of a query's rows from this account."""
         return False

@@ -43,7 +43,9 @@ class Event:
     log_start: Sequence[Sql]
     run_id: Sql
     last_rows: Sql
-    log_success: Sql
+    watermark: Sequence[Sql]
+    """A query for each of `Events.watermark`, or none."""
+    log_success: Sequence[Sql]
     log_failure: Callable[[Action, Sql], Sql]
     mend: str
     """What to do about an event that no longer suits its database."""
@@ -58,13 +60,10 @@ class Events(ABC):
     """The time, in seconds since 1970."""
     written: ClassVar[Sql]
     warnings: ClassVar[Sql]
+    watermark: ClassVar[Sequence[Sql]]
 
     def __init__(self, session: Session) -> None:
         self.session = session
-
-    @abstractmethod
-    def moment_at(self, seconds: Sql) -> Sql:
-        """The moment, in UTC, so many seconds after 1970."""
 
     @abstractmethod
     def is_scores_table(self, table: TableName, comment: str) -> Sql:

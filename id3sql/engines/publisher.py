@@ -41,6 +41,8 @@ class Staged:
     """The index of the class that an `answer_id` stands for."""
     user_values_test: Sql
     """As `Catalog` gives it."""
+    is_partial: bool = False
+    """Whether it has only some rows. Those that are to lose their score then have no answer_id."""
 
 
 class Publisher(ABC):
@@ -108,16 +110,20 @@ class Publisher(ABC):
             sql("COALESCE(staged.{}, old.{})" if c.kind is Kind.TEXT else "old.{1}", k, c.raw)
             for k, c in stage.key.items()
         )
+        both = sql("{} AS old LEFT JOIN {} AS staged", self._scores, stage.table)
+        if stage.is_partial:
+            both = sql(
+                "{} AS staged {} {} AS old", stage.table, self.dialect.ordered_join, self._scores
+            )
         changed = sql(
             "INSERT INTO {changed} SELECT {key}, staged.answer_id, {old_class}, {is_respelled}"
-            " FROM {scores} AS old LEFT JOIN {stage} AS staged ON {same_key}"
+            " FROM {both} ON {same_key}"
             " LEFT JOIN {answers} AS answer ON answer.answer_id = staged.answer_id WHERE {differs}",
             changed=self._changed,
             key=join(key),
             old_class=self._old_class(),
             is_respelled=case([(respelled, 1)], 0),
-            scores=self._scores,
-            stage=stage.table,
+            both=both,
             same_key=self._same_key(),
             answers=stage.answers_table,
             differs=any_of([self._differs(), respelled]),
@@ -144,6 +150,9 @@ class Publisher(ABC):
             self._scores,
             self._same_key(),
         )
+        if self._stage.is_partial:
+            scored = sql("{} AND staged.answer_id IS NOT NULL", unpublished)
+            return [*self._answer_ids_table(self._added), Statement(scored)]
         some_are_missing = sql(
             "(SELECT total - published FROM {}) + (SELECT COUNT(*) FROM {} WHERE answer_id IS NULL)"
             " > (SELECT COUNT(*) FROM {})",

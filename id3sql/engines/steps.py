@@ -41,6 +41,7 @@ class DynamicStatement:
 class If:
     condition: Sql
     then: "Steps"
+    otherwise: "Steps" = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,9 +109,9 @@ class Execution:
                 case DynamicStatement(start, query, end, writes_scores):
                     statement = join([start, Sql(session.value(query)), end], "")
                     self.run([Statement(statement, writes_scores)])
-                case If(condition, then):
-                    if session.value(sql("SELECT CASE WHEN {} THEN 1 ELSE 0 END", condition)):
-                        self.run(then)
+                case If(condition, then, otherwise):
+                    holds = session.value(sql("SELECT CASE WHEN {} THEN 1 ELSE 0 END", condition))
+                    self.run(then if holds else otherwise)
                 case Attempt(first, kind, fallback):
                     try:
                         self.run(first)
@@ -133,4 +134,7 @@ class Execution:
 def committed_with(steps: Steps, more: Steps) -> Steps:
     """The steps, with more in the transaction that they end on."""
     *before, last = steps
+    if isinstance(last, If) and last.otherwise:
+        either = (committed_with(each, more) for each in (last.then, last.otherwise))
+        return [*before, If(last.condition, *either)]
     return [*before, Atomic([*last.steps, *more])] if isinstance(last, Atomic) else [*steps, *more]

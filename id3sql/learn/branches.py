@@ -1,6 +1,7 @@
 """Giving each branch of a grown tree all the codes that it is to take."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 
 from id3sql.learn.binning import Thresholds
 from id3sql.learn.node import GrowingNode
@@ -23,15 +24,8 @@ def place_thresholds(root: GrowingNode, features: Sequence[Feature]) -> None:
             high = top
             if following is not None:
                 high = thresholds[at].between(child.codes[-1], lowest_code(following))
-            # Counts of changing rows can show bins that the tests above rule out.
-            bins = (low, min(high, top)) if low <= min(high, top) else ()
-            child.codes = (*child.codes[: child.codes[0] == NULL_CODE], *bins)
-            low = max(low, high + 1)
-        if not all(child.codes for child in node.children):
-            node.keep_children([child for child in node.children if child.codes])
-            if node.children:
-                visit(node)
-            return
+            child.codes = (*child.codes[: child.codes[0] == NULL_CODE], low, high)
+            low = high + 1
         for child in node.children:
             if child.children:
                 spans[at] = (
@@ -42,6 +36,35 @@ def place_thresholds(root: GrowingNode, features: Sequence[Feature]) -> None:
 
     if root.children:
         visit(root)
+
+
+def drop_unreachable(root: GrowingNode, features: Sequence[Feature]) -> None:
+    """Counts of changing rows can show codes at a node that the tests above it rule out."""
+    reaching: list[frozenset[int] | None] = [None] * len(features)
+
+    def spelled_out(codes: tuple[int, ...], at: int) -> Iterable[int]:
+        if features[at].is_categorical or codes == (NULL_CODE,):
+            return codes
+        has_null = codes[0] == NULL_CODE
+        return chain(codes[:has_null], range(codes[has_null], codes[-1] + 1))
+
+    def visit(node: GrowingNode) -> None:
+        while node.children and (whole := reaching[node.feature]) is not None:
+            children = node.children
+            for child in children:
+                codes = sorted(whole.intersection(spelled_out(child.codes, node.feature)))
+                is_cut = len(codes) > 3 and not features[node.feature].is_categorical
+                child.codes = (*codes[:2], codes[-1]) if is_cut else tuple(codes)
+            if all(child.codes for child in children):
+                break
+            node.keep_children([child for child in children if child.codes])
+        at = node.feature
+        for child in (each for each in node.children if each.children):
+            whole, reaching[at] = reaching[at], frozenset(spelled_out(child.codes, at))
+            visit(child)
+            reaching[at] = whole
+
+    visit(root)
 
 
 def cover(root: GrowingNode, known: Mapping[int, frozenset[int]]) -> None:

@@ -150,7 +150,7 @@ def binary_candidates(
     if len(many := (categorical[columns] & (segments.lengths > _MANY_VALUES)).nonzero()[0]):
         some = Segments(segments.lengths[many])
         part = some.counting_from(segments.starts[many])
-        per_bit = (whole / INFORMATION.of_counts(histogram.totals)[1])[nodes[many]]
+        per_bit = (whole / INFORMATION.of_counts(histogram.totals)[1].clip(TIE))[nodes[many]]
         costs = impurities.copy()
         costs[part] += some.spread(per_bit) * naming(histogram, cells[part], some)
     positions = _best_cuts(histogram, columns, segments, cells, costs, TIE * sizes[nodes])

@@ -66,3 +66,6 @@ class CountSource(Protocol):
 
     def count(self, nodes: range, rows: int) -> Counts:
         """Count every feature at these nodes, which hold this many rows in all."""
+
+    def count_only(self, features: Sequence[int]) -> None:
+        """From now on, leave the other features out of the counts."""

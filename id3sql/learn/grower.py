@@ -7,6 +7,7 @@ from itertools import repeat
 from operator import mul
 
 from id3sql.errors import Id3sqlError
+from id3sql.learn import screening
 from id3sql.learn.assembly import Assembler
 from id3sql.learn.boundaries import rare_among
 from id3sql.learn.branches import place_thresholds
@@ -129,6 +130,8 @@ def _grow_levels(
                 f"The tree would be more than {MAX_DEPTH} levels deep."
                 f" Give --max-depth {MAX_DEPTH} or less, or leave out --classic."
             )
+        if depth == screening.LEVELS and (keeps := splitter.promising_features()) is not None:
+            builder.count_only(keeps)
         level = builder.descend(parents)
     if max_depth == 0:  # the root was searched only for its gains
         root.nodes[0].children, root.nodes[0].stopped_by = (), Limit.MAX_DEPTH

@@ -32,7 +32,7 @@ class FeatureSelector:
         default_min_gain = CLASSIC_MIN_GAIN if settings.classic else 0.0
         self._min_gain = default_min_gain if settings.min_gain is None else settings.min_gain
         # Whole bits, so that the order of the batches cannot change their sum.
-        self._past_scores = np.zeros(features, dtype=np.int64)
+        self.past_scores = np.zeros(features, dtype=np.int64)
         self._bonus = np.zeros(features)
         self._depth = 0
 
@@ -92,6 +92,6 @@ class FeatureSelector:
     def _bonus_at(self, depth: int, scores: Floats) -> Floats:
         """What each column has earned at the levels above. These scores count from the next."""
         if depth > self._depth:
-            self._depth, self._bonus = depth, penalties.prior_bonus(self._past_scores)
-        self._past_scores += np.maximum(scores + 1e-6, 0).astype(np.int64).sum(axis=0)
+            self._depth, self._bonus = depth, penalties.prior_bonus(self.past_scores)
+        self.past_scores += np.maximum(scores + 1e-6, 0).astype(np.int64).sum(axis=0)
         return self._bonus

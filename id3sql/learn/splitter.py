@@ -19,6 +19,7 @@ from id3sql.learn.counts import ROOT, Counts, Layout
 from id3sql.learn.criterion import INFORMATION, Criterion
 from id3sql.learn.histogram import Histogram, histogram_of, miscount_error, with_classes_merged
 from id3sql.learn.node import ChosenSplit, GrowingNode, Limit, pack_gains
+from id3sql.learn.screening import promising
 from id3sql.learn.segments import Flags, Floats, Integers, Numbers, Segments
 from id3sql.learn.selector import FeatureSelector
 from id3sql.tree import MAX_DEPTH, Settings
@@ -107,6 +108,18 @@ class Splitter:
                 for child in children:
                     child.determinant = node.determinant
                     child.is_open = self._can_split(child)
+
+    def promising_features(self) -> Flags | None:
+        """As `promising`, unless the settings or a rare class call for every column."""
+        settings = self._settings
+        if (
+            settings.classic
+            or not settings.prune
+            or settings.sample == "all"
+            or self._is_rare.any()
+        ):
+            return None
+        return promising(self._selector.past_scores, self.root.rows)
 
     def _put_rare_first(
         self,

@@ -10,6 +10,7 @@ from id3sql.learn.counts import FINISHED, ROOT, Branch, Counts, CountSource, Lay
 from id3sql.learn.histogram import miscount_error
 from id3sql.learn.node import GrowingNode
 from id3sql.learn.reconciling import reconciled
+from id3sql.learn.screening import Screen
 from id3sql.learn.segments import Flags, Integers, Segments
 from id3sql.tree import NULL_CODE
 
@@ -53,9 +54,18 @@ class HistogramBuilder:
         self._kept: list[Counts] = []
         self._kept_ids: set[int] = set()
         self._room = KEPT_FOR_SUBTRACTION
+        self._screen: Screen | None = None
+
+    def count_only(self, keeps: Flags) -> None:
+        """Between levels."""
+        self._source.count_only(keeps.nonzero()[0].tolist())
+        self._screen = Screen(self._layout, keeps)
+        self._kept = [*map(self._screen.without, self._kept)]
 
     def remember(self, batch: NodeBatch) -> None:
         """Keep the counts of the nodes just split that subtraction can use, while there is room."""
+        if self._screen:
+            batch = NodeBatch(batch.nodes, self._screen.without(batch.counts))
         starts, stops = self._bounds(batch.counts, batch.nodes)
         wanted = []
         for node, entries in zip(batch.nodes, (stops - starts).tolist(), strict=True):
@@ -72,10 +82,12 @@ class HistogramBuilder:
         return self.adding_up(self._descend(parents))
 
     def adding_up(self, batches: Iterable[NodeBatch]) -> Iterator[NodeBatch]:
-        for batch in batches:
-            whole = (
-                batch if self._source.is_stable else NodeBatch(*reconciled(self._layout, *batch))
+        for nodes, counted in batches:
+            whole = NodeBatch(
+                nodes, self._screen.padded(nodes, counted) if self._screen and nodes else counted
             )
+            if not self._source.is_stable and nodes:
+                whole = NodeBatch(*reconciled(self._layout, *whole))
             if whole.nodes:
                 yield whole
 
@@ -127,6 +139,7 @@ class HistogramBuilder:
 
     def _take_kept(self, largest_children: Sequence[GrowingNode]) -> Counts:
         """The counts of the largest children's parents."""
+        self._kept = [each for each in self._kept if len(each.keys)]
         self._kept.sort(key=lambda counts: int(counts.keys[0]))
         kept, ids = _joined(self._kept), self._kept_ids
         self._kept, self._kept_ids, self._room = [], set(), KEPT_FOR_SUBTRACTION

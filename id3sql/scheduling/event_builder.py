@@ -13,13 +13,14 @@ from id3sql.scoring.job import ScoringJob
 from id3sql.scoring.ownership import Claim
 from id3sql.scoring.plan import ScoringPlan
 from id3sql.scoring.runner import TRIES
-from id3sql.scoring.summary import SUMMARY_TABLE, training_summary
+from id3sql.scoring.summary import training_summary
 from id3sql.sql.compose import Sql, case, sql, unless
 from id3sql.store import Store
 from id3sql.store.runs import Outcome, RunLog
 from id3sql.store.schedules import Runner, Schedule, is_due_sql, set_due_sql
 from id3sql.store.tables import store_time
 from id3sql.store.versions import live_version_sql
+from id3sql.store.watermarks import Watermark
 from id3sql.table.source import is_query
 
 EVENT_FORMAT = 3
@@ -37,6 +38,7 @@ class EventBuilder:
         self._session = events.session
         self._schedule = schedule
         self._job = job
+        self._plan: ScoringPlan | None = None  # of any version: their work tables are named alike
         self._mend = f"Run `{schedule.resume_command}`."
 
     def event(self, steps: Mapping[int, Steps]) -> Event:
@@ -51,7 +53,12 @@ class EventBuilder:
 
         assert schedule.timetable.every is not None
         next_tick = schedule.timetable.next_as_sql(events.clock, store_time(self._session))
-        rows = sql("(SELECT total FROM {})", SUMMARY_TABLE)
+        stored = self._job.watermark(dialect, schedule.model, events.version)
+        plan = self._plan
+        assert plan is not None, "the steps come first"
+        success = [log.succeed(events.run_id, plan.rows, events.written, events.warnings)]
+        if plan.incremental:
+            success += stored.saving(plan.incremental.watermark(), events.run_id)
         return Event(
             name=event_name(schedule),
             about=f"id3sql schedule {schedule.name}",
@@ -60,7 +67,7 @@ class EventBuilder:
             lock=self._job.lock,
             lock_schema=self._job.schema,
             is_due=is_due_sql(dialect, schedule),
-            set_due=set_due_sql(dialect, schedule, events.moment_at(next_tick)),
+            set_due=set_due_sql(dialect, schedule, dialect.moment_at(next_tick)),
             version=schedule.pinned_version or live_version_sql(dialect, schedule.model),
             steps=steps,
             tries=TRIES,
@@ -69,7 +76,8 @@ class EventBuilder:
             ),
             run_id=log.current,
             last_rows=log.last_rows,
-            log_success=log.succeed(events.run_id, rows, events.written, events.warnings),
+            watermark=stored.queries() if plan.incremental else (),
+            log_success=success,
             log_failure=log_failure,
             mend=self._mend,
         )
@@ -86,14 +94,17 @@ class EventBuilder:
             raise Id3sqlError(f"The scores table {job.into!r} was dropped. {self._mend}")
         Claim(store, session, session, job, version).check_table(destination, force=False)
         check_fits(catalog_of(session), job, destination, reader.source, tree)
-        key = (column.name for column in reader.source.key)
+        key = (job.updated_column or "", *(column.name for column in reader.source.key))
         read = {name.casefold() for name in (*words, *key, *tree.features, *SCORE_COLUMNS)}
         confirm = self._confirm(
             destination, [d for d in definitions if d.column.casefold() in read]
         )
         # An event cannot set its own baseline, and must not go on for ever without one.
         baseline = Baselines(store, session, job, version, tree).current(reader)
-        plan = ScoringPlan(reader, tree, version.number, destination)
+        updated = None
+        if job.updated_column is not None:
+            updated = job.updated_column, Watermark(*self._events.watermark)
+        self._plan = plan = ScoringPlan(reader, tree, version.number, destination, updated)
         steps = plan.steps(
             baseline or training_summary(tree), job.checks, self._events.last_rows, confirm
         )

@@ -68,6 +68,11 @@ class CheckActions:
 NO_CHECKS = CheckActions(*(Action.OFF for _ in fields(CheckActions)))
 
 
+def least_swing(tree: Tree) -> float:
+    """Among many classes, a tiny one that triples is no reason to stop the rest."""
+    return min(_MIN_SWING_PER_CLASS * len(tree.classes), _MIN_SWING)
+
+
 def passes(reader: Reader, tree: Tree, summary: RunSummary, baseline: RunSummary) -> bool:
     """Whether the checks would find nothing new in rows with this summary."""
     query = SummaryQuery(reader.source, tree)
@@ -245,15 +250,13 @@ class Checks:
         )
 
     def _has_swung(self, now: _Share, usual: _Share) -> Sql:
-        # Among many classes, a tiny one that triples is no reason to stop the rest.
-        least = min(_MIN_SWING_PER_CLASS * len(self._query.tree.classes), _MIN_SWING)
         is_far = sql(
             "ABS({p} - {q}) > {least} AND (ABS({p} - {q}) > {swing}"
             " OR {p} * (1 - {q}) > {odds} * {q} * (1 - {p})"
             " OR {q} * (1 - {p}) > {odds} * {p} * (1 - {q}))",
             p=now.value,
             q=usual.value,
-            least=self._number(least),
+            least=self._number(least_swing(self._query.tree)),
             swing=self._number(SHARE_SWING),
             odds=self._number(ODDS_SWING),
         )

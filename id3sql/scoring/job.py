@@ -8,10 +8,13 @@ from id3sql.engines.backend import catalog_of
 from id3sql.engines.database import Database
 from id3sql.engines.session import Session
 from id3sql.scoring.checks import CheckActions
+from id3sql.sql.compose import Part
+from id3sql.sql.dialect import Dialect
 from id3sql.sql.schema import TableName
 from id3sql.store import Store
 from id3sql.store.schedules import Schedule
 from id3sql.store.tables import digest
+from id3sql.store.watermarks import StoredWatermark
 from id3sql.table import Table
 from id3sql.table.reader import Reader
 from id3sql.table.source import describe, find_table, is_query
@@ -32,6 +35,7 @@ class ScoringJob:
     elsewhere: str = "Give --into another name"
     """How a user sends the scores to another table."""
     checks: CheckActions = field(default_factory=CheckActions)
+    updated_column: str | None = None
 
     @classmethod
     def of(cls, session: Session, store: Store, table: Table, into: str) -> Self:
@@ -59,6 +63,7 @@ class ScoringJob:
             override,
             elsewhere,
             CheckActions().given(schedule.checks),
+            schedule.updated_column,
         )
 
     @property
@@ -93,6 +98,11 @@ class ScoringJob:
         *schema, table = catalog_of(session).full_name(tuple(source.split(".")))
         is_beside = tuple(schema) == catalog_of(session).full_name(self.scores_name)[:-1]
         return table if is_beside else ".".join([*schema, table])
+
+    def watermark(self, dialect: Dialect, model: str, version: Part) -> StoredWatermark:
+        """`dialect` is the store's."""
+        job = digest(self.scope(model), self.updated_column, *self.table.given_key)
+        return StoredWatermark(dialect, self.destination, job, version)
 
     def scope(self, model: str) -> str:
         """Runs share baselines when they score the same rows with one model into one table."""

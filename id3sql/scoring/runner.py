@@ -14,7 +14,6 @@ from id3sql.engines.steps import (
     Check,
     CheckFailedError,
     Execution,
-    Steps,
     committed_with,
 )
 from id3sql.errors import DatabaseError, ErrorKind, Id3sqlError, RefusedError
@@ -22,10 +21,11 @@ from id3sql.evaluation.look_alikes import look_alike_examples, unseen_examples
 from id3sql.scoring.baselines import Baselines
 from id3sql.scoring.checks import LOOK_ALIKE, NO_CHECKS, UNANSWERED
 from id3sql.scoring.destination import Destination, check_fits, find_destination
+from id3sql.scoring.incremental import index_warning
 from id3sql.scoring.job import ScoringJob, shares_transactions
 from id3sql.scoring.ownership import Claim
 from id3sql.scoring.plan import ScoringPlan
-from id3sql.sql.compose import NULL, Sql
+from id3sql.sql.compose import NULL, Part, Sql, sql
 from id3sql.sql.schema import TableName
 from id3sql.store import Store
 from id3sql.store.names import Reference
@@ -35,6 +35,7 @@ from id3sql.store.runs import Outcome, RunLog, ScoringRun, find_runs, forget_old
 from id3sql.store.tables import plain_text, runs
 from id3sql.store.tree_rows import read_tree
 from id3sql.store.versions import find_version
+from id3sql.store.watermarks import StoredWatermark, Watermark
 from id3sql.table import Table
 from id3sql.table.queries import unmatched_error
 from id3sql.table.reader import Reader
@@ -86,6 +87,7 @@ class RunManager:
         *,
         runner: str = "command",
         force: bool = False,
+        full_pass: bool = False,
         at_end: Callable[[], Sequence[Sql]] = tuple,
     ) -> ScoringRun:
         """For the holder of the lock. `at_end` gives more writes to log any outcome with."""
@@ -101,7 +103,7 @@ class RunManager:
             claim.check_schedule(model, force)
             with self.store_session.snapshot():
                 tree = read_tree(self.store_session, version)
-            attempt = _StartedRun(claim, tree, log, number, at_end, force)
+            attempt = _StartedRun(claim, tree, log, number, at_end, force, force or full_pass)
             retrying(attempt.publish, [ErrorKind.TRANSIENT], TRIES)
         except BaseException as error:
             outcome, words = _outcome_of(error)
@@ -133,6 +135,7 @@ class _StartedRun:
     number: int
     at_end: Callable[[], Sequence[Sql]]
     force: bool
+    full_pass: bool
 
     def publish(self) -> None:
         claim, tree, force = self.claim, self.tree, self.force
@@ -143,24 +146,43 @@ class _StartedRun:
         check_fits(catalog_of(session), job, destination, reader.source, tree)
         baselines = Baselines(claim.store, store_session, job, claim.version, tree)
         baseline = None if force else baselines.current(reader)
-        plan = ScoringPlan(reader, tree, claim.version.number, destination)
+        stored = job.watermark(store_session.dialect, claim.version.model, claim.version.number)
+        updated = None
+        if job.updated_column is not None:
+            updated = job.updated_column, self._last_watermark(stored)
+        plan = ScoringPlan(reader, tree, claim.version.number, destination, updated)
         summary = cache(plan.read_summary)
-
         warning = cache(partial(self._warning, reader))
+        unindexed = updated and index_warning(reader, job.table.source, updated[0])
 
         def all_warnings() -> str:
-            return "\n".join(warning(*each) for each in execution.warnings)
+            return "\n".join(
+                filter(None, [*(warning(*each) for each in execution.warnings), unindexed])
+            )
+
+        @cache
+        def results() -> list[Part]:
+            """The rows, and then any watermark."""
+            wanted = [plan.rows, *(plan.incremental.watermark() if plan.incremental else ())]
+            return [_number(session.value(sql("SELECT {}", each))) for each in wanted]
 
         def success() -> list[Runnable]:
-            lines = all_warnings()
+            lines, (rows, *watermark) = all_warnings(), results()
             warnings = store_session.dialect.text(plain_text(lines)) if lines else NULL
-            done = self.log.succeed(self.number, summary().rows, execution.written, warnings)
-            return [done, *(saving_owner(owner) if owner else ()), *self.at_end()]
+            return [
+                self.log.succeed(self.number, rows, execution.written, warnings),
+                *(stored.saving(Watermark(*watermark), self.number) if watermark else ()),
+                *(saving_owner(owner) if owner else ()),
+                *self.at_end(),
+            ]
 
-        rows, confirm = store_session.value(self.log.last_rows), Call(lambda: self._confirm(reader))
-        actions = NO_CHECKS if force else job.checks
-        *before, write = plan.steps(baseline, actions, NULL if rows is None else rows, [confirm])
-        steps: Steps = [*before, Call(summary), Call(all_warnings), write]
+        steps = plan.steps(
+            baseline,
+            NO_CHECKS if force else job.checks,
+            _number(store_session.value(self.log.last_rows)),
+            [Call(lambda: self._confirm(reader))],
+            [Call(summary), Call(results), Call(all_warnings)],
+        )
         if store_session is session:
             steps = committed_with(steps, [Call(lambda: list(map(session.run, success())))])
         with plan.work.in_use():
@@ -175,6 +197,11 @@ class _StartedRun:
         if store_session is not session:
             _write(store_session, success())
         baselines.keep(baseline or summary(), accepted=force)
+
+    def _last_watermark(self, stored: StoredWatermark) -> Watermark:
+        store_session = self.claim.store_session
+        found = (None if self.full_pass else store_session.value(q) for q in stored.queries())
+        return Watermark(*map(_number, found))
 
     def _confirm(self, reader: Reader) -> None:
         """An ALTER may have come between describing the source and reading it."""
@@ -225,6 +252,10 @@ def scoring_in(database: Database, store: Store) -> Iterator[RunManager]:
             store.upgrade()
         with nullcontext(session) if revision else store.session() as store_session:
             yield RunManager(store, session, store_session)
+
+
+def _number(value: str | int | None) -> Part:
+    return NULL if value is None else int(value)
 
 
 def _write(session: Session, statements: Sequence[Runnable]) -> None:

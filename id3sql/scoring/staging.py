@@ -4,6 +4,7 @@ So the checks judge exactly what would be published.
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from id3sql.engines.backend import catalog_of
 from id3sql.engines.publisher import Staged
@@ -11,7 +12,7 @@ from id3sql.engines.steps import Check, Statement, Steps
 from id3sql.engines.work_tables import StageTable, WorkTables
 from id3sql.scoring.destination import SCORE_COLUMNS, Destination
 from id3sql.scoring.summary import SUMMARY_TABLE, SummaryQuery
-from id3sql.sql.compose import Part, Sql, any_of, case, sql
+from id3sql.sql.compose import TRUE, Part, Sql, all_of, any_of, case, sql
 from id3sql.sql.export import answer_columns
 from id3sql.sql.schema import TypeName
 from id3sql.table.reader import Reader
@@ -60,7 +61,8 @@ class Stage:
             ),
         )
 
-    def fill(self, expected_rows: Part) -> Steps:
+    def fill(self, expected_rows: Part, only: Sql | None = None) -> Steps:
+        """With `only` some rows, any of those that have left the filter come with no answer."""
         text, integer = self._dialect.text, self._dialect.types[Kind.INTEGER]
         answers = [
             [self.summary.answer_id(each), *(of(each) for of in self._answers.values())]
@@ -68,6 +70,11 @@ class Stage:
         ]
         answer_types = {Sql("answer_id"): integer, **self._answer_types(room=1)}
         values, checks = dict(self.summary.row_columns), []
+        source = self._source
+        # Outside the filter, only a primary key is sure to be a key.
+        if only and source.filters and set(source.key) == set(source.primary_key):
+            values = {name: case([(all_of(source.filters), each)]) for name, each in values.items()}
+            source = replace(source, filters=())
         if faults := self._key_faults():
             values[_KEY_FAULT] = case((test, at) for at, test in enumerate(faults))
             words = case(
@@ -81,7 +88,9 @@ class Stage:
             columns=self._key_types | dict.fromkeys(values, integer),
             key=list(self._key),
             is_searched=self._destination.exists,
-            rows=self._source.select([*(each.raw for each in self._source.key), *values.values()]),
+            rows=source.select(
+                [*(each.raw for each in source.key), *values.values()], only or TRUE
+            ),
             expected_rows=expected_rows,
         )
         return [
@@ -90,9 +99,9 @@ class Stage:
             *checks,
         ]
 
-    def summarize(self) -> Steps:
+    def summarize(self, *, is_partial: bool = False) -> Steps:
         published = Sql("0")
-        if self._destination.exists:
+        if self._destination.exists and not is_partial:
             published = sql(
                 "(SELECT COUNT(*) FROM {})", self._dialect.quote(*self._destination.name)
             )

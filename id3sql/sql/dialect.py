@@ -7,7 +7,7 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import ClassVar, TypeAlias, cast
 
-from id3sql.sql.compose import Part, Sql, any_of, bisect, case, join, sql
+from id3sql.sql.compose import Part, Sql, any_of, batched, bisect, case, join, sql
 from id3sql.sql.forks import Fork
 from id3sql.sql.schema import Column
 from id3sql.sql.tokens import Tokenizer
@@ -19,6 +19,7 @@ Outputs: TypeAlias = Mapping[Sql, Callable[[NodeView], Part]]
 
 
 _RANGES_IN_TURN = 3
+_MAX_ARGUMENTS = 100
 
 
 class Dialect(ABC):
@@ -32,6 +33,7 @@ class Dialect(ABC):
     """The current time in UTC."""
     ordered_join: ClassVar[Sql] = Sql("JOIN")
     """An inner join that reads its left table first and in order, where that can be asked for."""
+    greatest_function: ClassVar[Sql] = Sql("GREATEST")
     max_case_nesting: ClassVar[int] = 100
     max_position_options: ClassVar[int] = 32
     """The most options that `position` searches quickly."""
@@ -135,6 +137,12 @@ class Dialect(ABC):
         """An integer in a form on which arithmetic has 64 bits."""
         return sql("CAST({} AS BIGINT)", integer) if self.has_strict_types else integer
 
+    def greatest(self, numbers: Sequence[Sql]) -> Sql:
+        """Of any number of them, none NULL."""
+        if len(numbers) > _MAX_ARGUMENTS:
+            return self.greatest([*map(self.greatest, batched(numbers, _MAX_ARGUMENTS))])
+        return sql("{}({})", self.greatest_function, join(numbers)) if numbers[1:] else numbers[0]
+
     def whole_part(self, number: Sql, kind: Kind) -> Sql:
         """A number in the form that `remainder` takes."""
         return number
@@ -150,6 +158,14 @@ class Dialect(ABC):
     @abstractmethod
     def seconds(self, moment: Sql) -> Sql:
         """A date or time as whole seconds since 1970."""
+
+    @abstractmethod
+    def moment_at(self, seconds: Part) -> Sql:
+        """The moment, in UTC, so many seconds after 1970."""
+
+    def holds_times_as(self, kind: Kind) -> bool:
+        """Whether a column of another kind may well hold times, which `seconds` then reads."""
+        return False
 
     @abstractmethod
     def digest(self, column: Column) -> Sql:

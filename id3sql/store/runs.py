@@ -112,6 +112,12 @@ class RunLog:
         good = self._with_outcome("=", Outcome.OK)
         return sql("SELECT row_count FROM {} WHERE {} ORDER BY id DESC LIMIT 1", self._table, good)
 
+    @property
+    def last_good(self) -> Sql:
+        """A query for the id of the last good run."""
+        good = self._with_outcome("=", Outcome.OK)
+        return sql("SELECT MAX(id) FROM {} WHERE {}", self._table, good)
+
     def succeed(self, run: Part, rows: Part, written: Part, warnings: Sql) -> Sql:
         """The warnings are a text with one on each line, or NULL."""
         return sql(

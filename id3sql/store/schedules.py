@@ -18,8 +18,9 @@ from id3sql.sql.dialect import Dialect
 from id3sql.store.tables import models, schedule_options, schedules
 from id3sql.store.timetable import Timetable
 
-_OPTIONS = ("checks", "home", "event_format")
+_OPTIONS = ("checks", "updated_column", "home", "event_format")
 """The fields of a Schedule that are kept in `schedule_options`."""
+_IS_OPTION = schedule_options.c.name.in_(_OPTIONS)
 
 
 class Runner(StrEnum):
@@ -49,6 +50,7 @@ class Schedule:
     paused: bool = False
     checks: Mapping[str, str] = field(default_factory=dict)
     """What each check does, where the user has said."""
+    updated_column: str | None = None
     home: str | None = None
     """The database that it was made for, where a copy of the store could reach that."""
     event_format: int | None = None
@@ -77,6 +79,7 @@ class Schedule:
             "cron": self.timetable.cron,
             "time_zone": self.timetable.zone,
             "checks": dict(self.checks),
+            "updated_column": self.updated_column,
             "paused": self.paused,
             "due_at": None if self.paused else self.due_at.isoformat(),
         }
@@ -192,14 +195,16 @@ def _options(session: Session) -> dict[str, dict[str, Any]]:
     """By destination. A store from before revision 0003 is read as it is, with none."""
     options: dict[str, dict[str, Any]] = {}
     if catalog_of(session).describe_table((schedule_options.name,)) is not None:
-        for row in session.rows(select(schedule_options)):
+        for row in session.rows(select(schedule_options).where(_IS_OPTION)):
             options.setdefault(row.destination, {})[row.name] = json.loads(row.content)
     return options
 
 
 def _write_options(session: Session, schedule: Schedule) -> None:
     destination = schedule.destination
-    session.run(delete(schedule_options).where(schedule_options.c.destination == destination))
+    session.run(
+        delete(schedule_options).where(schedule_options.c.destination == destination, _IS_OPTION)
+    )
     for name in _OPTIONS:
         if value := getattr(schedule, name):
             row = {"destination": destination, "name": name, "content": json.dumps(value)}

@@ -2,8 +2,7 @@
 
 import copy
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import repeat
+from contextlib import closing, contextmanager
 from typing import Any, Self
 
 from id3sql.arguments import checked
@@ -13,6 +12,7 @@ from id3sql.sql.compose import Sql
 from id3sql.table.reader import Reader
 from id3sql.table.source import describe
 from id3sql.tree import Value
+from id3sql.tree.predictor import Batch, TableRows, as_dicts
 from id3sql.tree.values import coerce
 
 
@@ -79,28 +79,31 @@ class Table:
 
     def rows(self, *columns: str, where: str | None = None) -> Iterator[dict[str, Any]]:
         """Stream rows as dicts, with all columns unless some are named."""
-        for batch in self.batches(*columns, where=where):
-            yield from batch
+        return TableRows.of(self._fetch(columns, where))
 
     def batches(
         self, *columns: str, where: str | None = None
     ) -> Generator[list[dict[str, Any]], None, None]:
         """The same rows as `rows`, a few thousand at a time."""
+        with closing(self._fetch(columns, where)) as batches:
+            yield from map(as_dicts, batches)
+
+    def _fetch(self, columns: Sequence[str], where: str | None) -> Generator[Batch, None, None]:
         with self.filter(where).open() as reader:
             source = reader.source
             chosen = [source.column(name) for name in columns or source.columns]
             names = [column.name for column in chosen]
             converted = [
-                (column.name, column.kind)
-                for column in chosen
+                (at, column.kind)
+                for at, column in enumerate(chosen)
                 if column.kind is not None and column.kind in source.dialect.converted_kinds
             ]
             for fetched in reader.session.stream(source.select(each.fetched for each in chosen)):
-                batch = list(map(dict, map(zip, repeat(names), fetched)))
-                for name, kind in converted:
-                    for row in batch:
-                        row[name] = coerce(row[name], kind)
-                yield batch
+                rows = list(map(list, fetched)) if converted else fetched
+                for at, kind in converted:
+                    for row in rows:
+                        row[at] = coerce(row[at], kind)
+                yield names, rows
 
     @contextmanager
     def open(self, connections: int = 1) -> Iterator[Reader]:

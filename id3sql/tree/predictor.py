@@ -1,9 +1,10 @@
 """Walking rows down a tree in Python, with as little work per row as can be."""
 
+import inspect
 import itertools
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Generator, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, Self, TypeAlias, cast
 
 from id3sql.errors import Id3sqlError, UnseenValueError, UsageError, did_you_mean
 from id3sql.tree.features import Feature
@@ -12,6 +13,8 @@ from id3sql.tree.values import NATIVE_TYPES, Value, coerce
 from id3sql.tree.words import value_words
 
 Row: TypeAlias = Mapping[str, Any]
+Batch: TypeAlias = tuple[Sequence[str], Sequence[Sequence[Any]]]
+"""The names of some columns, and rows of their values."""
 
 _NO_MATCH = -1
 _ROWS = (
@@ -20,9 +23,34 @@ _ROWS = (
 )
 
 
+class TableRows(itertools.chain[dict[str, Any]]):
+    """A table's rows as dicts. Until one is taken, they can be had as tuples, which is quicker."""
+
+    batches: Generator[Batch, None, None]
+
+    @classmethod
+    def of(cls, batches: Generator[Batch, None, None]) -> Self:
+        rows = cast(Self, cls.from_iterable(map(as_dicts, batches)))
+        rows.batches = batches
+        return rows
+
+    @property
+    def is_untouched(self) -> bool:
+        return inspect.getgeneratorstate(self.batches) == inspect.GEN_CREATED
+
+    def close(self) -> None:
+        self.batches.close()
+
+
+def as_dicts(batch: Batch) -> list[dict[str, Any]]:
+    return list(map(dict, map(zip, itertools.repeat(batch[0]), batch[1])))
+
+
 class _Test(NamedTuple):
     """A Key, laid out for one look-up. A step is another test, a leaf's id or _NO_MATCH."""
 
+    place: str | int
+    """Where a row has its value."""
     column: str
     native_type: type | None
     bounds: list[Value] | None
@@ -35,7 +63,18 @@ class _Test(NamedTuple):
 class Predictor:
     """Finds the id of the node at which a row stops."""
 
-    def __init__(self, root: Node, features: Mapping[str, Feature], *, strict: bool) -> None:
+    def __init__(
+        self,
+        root: Node,
+        features: Mapping[str, Feature],
+        *,
+        strict: bool,
+        names: Sequence[str] | None = None,
+    ) -> None:
+        """With `names`, it is for `descend` on tuples of those columns."""
+        self._places: Mapping[str, str | int] = {name: name for name in features}
+        if names is not None:
+            self._places = {name: at for at, name in enumerate(names)}
         self._features = features
         self._columns = frozenset(features)
         self._listed = {name: frozenset(each.values or ()) for name, each in features.items()}
@@ -46,10 +85,13 @@ class Predictor:
     def walk(self, row: Row) -> int:
         if not (self._columns <= row.keys() if type(row) is dict else self._has_columns(row)):
             raise self._missing_column(row)
+        return self.descend(row)
+
+    def descend(self, row: Any) -> int:
         step = self._start
         while type(step) is not int:
-            column, native_type, bounds, steps, on_null, on_other, key_id = step
-            value = row[column]
+            place, column, native_type, bounds, steps, on_null, on_other, key_id = step
+            value = row[place]
             if type(value) is not native_type or value != value:
                 value = self._coerce(column, value)
             if value is None:
@@ -111,7 +153,10 @@ class Predictor:
                 steps[first:stop] = [step] * (stop - first)
         native_type = NATIVE_TYPES[feature.kind]
         # A plain tuple unpacks faster than a named one.
-        return tuple(_Test(node.column, native_type, bounds, steps, on_null, on_other, node_id))
+        place = self._places[node.column]
+        return tuple(
+            _Test(place, node.column, native_type, bounds, steps, on_null, on_other, node_id)
+        )
 
 
 def check_rows(rows: object) -> None:

@@ -5,10 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from id3sql.tree.nodes import Condition, Key, Node, Prediction, Relation
-from id3sql.tree.predictor import Predictor, Row, check_rows
+from id3sql.tree.predictor import Batch, Predictor, Row, TableRows, check_rows
 from id3sql.tree.serialization import TreeFields, from_document, to_document
 from id3sql.tree.values import Value
 from id3sql.tree.words import merged, rule_words, value_words
@@ -149,7 +150,10 @@ class Tree(TreeFields):
         """The label of each row, one at a time."""
         check_rows(rows)
         labels = [place.label for place in self.places]
-        return map(labels.__getitem__, map(self._predictor.walk, rows))
+        stops: Iterable[int] = map(self._predictor.walk, rows)
+        if isinstance(rows, TableRows) and rows.is_untouched:
+            stops = chain.from_iterable(self._stops_by_batch(rows.batches))
+        return map(labels.__getitem__, stops)
 
     def explain(self, row: Row) -> Explanation:
         place = self.locate(row)
@@ -183,6 +187,16 @@ class Tree(TreeFields):
     @cached_property
     def _predictor(self) -> Predictor:
         return Predictor(self.root, self.features, strict=self.settings.on_unseen == "error")
+
+    def _stops_by_batch(self, batches: Iterable[Batch]) -> Iterator[Iterable[int]]:
+        predictor, strict = None, self.settings.on_unseen == "error"
+        for names, rows in batches:
+            if predictor is None:
+                self._predictor.walk(
+                    dict(zip(names, rows[0], strict=True))
+                )  # names what is missing
+                predictor = Predictor(self.root, self.features, strict=strict, names=names)
+            yield map(predictor.descend, rows)
 
     def _place(
         self, number: int, node: Node, parent: NodeView | None, relation: Relation | None

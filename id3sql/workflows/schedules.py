@@ -80,11 +80,12 @@ def add(
     name: str | None = None,
     where: str | None = None,
     check: Mapping[str, str] | None = None,
+    updated_column: str | None = None,
 ) -> Added:
     """Score once, and if that succeeds, again `every` so long (such as "15m") or by `cron`.
 
     It follows the model's live version, unless `model` names one. `at` is a time of day.
-    `check` is as in `score`, and is kept with the schedule.
+    `check` and `updated_column` are as in `score`, and are kept with the schedule.
     """
     name = into if name is None else name
     if problem := name_problem(name):
@@ -101,7 +102,10 @@ def add(
         chosen, reason = _choose_runner(manager, timetable, runner)
         table, place = manager.keyed(table.filter(where), model), place_of(table.database, store)
         job = replace(
-            ScoringJob.of(manager.session, store, table, into), schedule=name, checks=checks
+            ScoringJob.of(manager.session, store, table, into),
+            schedule=name,
+            checks=checks,
+            updated_column=updated_column,
         )
         schedule = Schedule(
             name=name,
@@ -117,6 +121,7 @@ def add(
             timetable=timetable,
             due_at=now,
             checks=dict(check or {}),
+            updated_column=updated_column,
             home=home_database(manager.session, place),
             event_format=EVENT_FORMAT if chosen is Runner.EVENT else None,
         )
@@ -125,7 +130,7 @@ def add(
         if chosen is Runner.EVENT:
             check_can_install(store, store_session, schedule)
         with manager.turn(job):
-            trial = manager.run(job, schedule.reference)
+            trial = manager.run(job, schedule.reference, full_pass=True)
         with changing_schedules(store_session):
             _check_is_new(store_session, schedule)
             # An event does nothing until its row is there, so the row comes last.
@@ -178,7 +183,7 @@ def resume(
             check_can_install(store, store_session, schedule)
         job = ScoringJob.scheduled(database, manager.session, schedule)
         with manager.turn(job):
-            run = manager.run(job, schedule.reference, force=accept)
+            run = manager.run(job, schedule.reference, force=accept, full_pass=True)
         with changing_schedules(store_session):
             save_state(
                 store_session, _started(store, store_session, schedule_named(store_session, name))

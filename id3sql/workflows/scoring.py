@@ -26,13 +26,15 @@ def score(
     where: str | None = None,
     force: bool = False,
     check: Mapping[str, str] | None = None,
+    updated_column: str | None = None,
 ) -> ScoringRun:
     """Make the table `into` hold a score for each row of `table`, in one atomic step.
 
     Rows that look broken raise a `RefusedError`, and the old scores stay. `check` sets what a
     check does instead, as in `{"mix": "warn"}`. `force` publishes the rows all the same, and makes
     them the baseline that later runs are compared with. It is also needed to put the scores of
-    another model or source into the table.
+    another model or source into the table. With `updated_column`, most runs read only the rows in
+    which that column has moved on.
     """
     CheckActions().given(check)
     store.version(model)
@@ -40,7 +42,7 @@ def score(
         job = ScoringJob.of(manager.session, store, manager.keyed(table.filter(where), model), into)
         schedule = schedule_into(manager.store_session, job.destination)
         usual = job.checks.given(schedule.checks if schedule else None)
-        job = replace(job, checks=usual.given(check))
+        job = replace(job, checks=usual.given(check), updated_column=updated_column)
         if force and (follower := _event_schedule(manager, job)):
             check_can_install(store, manager.store_session, follower)
         with manager.turn(job):

@@ -229,7 +229,14 @@ class _Growth:
         fold: Sql | None,
     ) -> None:
         self.counter = SqlCountSource(reader, profile, sample, plan, is_reused=fold is not None)
-        self._recounter = partial(SqlRecounter, reader, profile, sample, classic=settings.classic)
+        self._recounter = partial(
+            SqlRecounter,
+            reader,
+            profile,
+            sample,
+            classic=settings.classic,
+            is_stable=plan.holds_a_copy,
+        )
         self._recounts = _needs_recount(sample, plan)
         self._settings = settings
         self._fold = fold

@@ -12,7 +12,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import id3sql
-from id3sql.counting.planner import Planner
 from id3sql.learn.counts import ROOT, Counts
 from id3sql.learn.grower import grow
 from id3sql.sql.conditions import matches
@@ -20,20 +19,6 @@ from id3sql.tree import Key, Settings
 from id3sql.tree.values import coerce
 from tests.awkward import Example, examples, shape, sql_scores, stored_counts, walked_counts
 from tests.memory import prepare, train_in_memory
-
-
-@pytest.fixture
-def from_source(monkeypatch):
-    """Trains on the counting path that needs only SELECT."""
-
-    def train(*args, **options):
-        with monkeypatch.context() as patch:
-            patch.setattr(Planner, "_code_rows", lambda *_: "the test says so")
-            tree = id3sql.train(*args, **options)
-        assert tree.training.counting_path == "source"
-        return tree
-
-    return train
 
 
 @settings(max_examples=40)

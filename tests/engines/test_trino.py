@@ -144,11 +144,11 @@ def test_a_wide_table_and_a_model_from_elsewhere(db, sqlite):
 
 def test_iceberg_is_read_at_one_snapshot(db, numbers, tree):
     db.execute("CREATE VIEW v AS SELECT * FROM t")
-    with before_statement("checksum", lambda: db.execute("UPDATE t SET y = NOT y"), after=1):
+    with before_statement("tagged", lambda: db.execute("UPDATE t SET y = NOT y"), after=1):
         assert shape(id3sql.train(id3sql.Table(db.url, "v", key=["id"]), "y")) == shape(tree)
 
 
-def test_a_change_that_keeps_every_total_stops_training(db, in_memory, tree):
+def test_rows_that_change_during_training_are_counted_as_they_end_up(db, in_memory, tree):
     db.execute(f"CREATE TABLE {in_memory}.t AS {NUMBERS}")
     db.execute(f"CREATE TABLE {in_memory}.changes (id BIGINT)")
     # Rows 1 and 3 have one label, and only trade their values of a.
@@ -159,11 +159,9 @@ def test_a_change_that_keeps_every_total_stops_training(db, in_memory, tree):
     table = id3sql.Table(db.url, swapped, key=["id"])
     assert shape(id3sql.train(table, "y")) == shape(tree)
     change = f"INSERT INTO {in_memory}.changes VALUES 1, 3"
-    with (
-        before_statement("checksum", lambda: db.execute(change), after=1),
-        pytest.raises(id3sql.Id3sqlError, match="changed during training"),
-    ):
-        id3sql.train(table, "y")
+    with before_statement("tagged", lambda: db.execute(change), after=1):
+        grown = id3sql.train(table, "y")
+    assert walked_counts(grown, table.rows()) == stored_counts(grown)
 
 
 def test_a_run_writes_only_what_changed_in_one_commit(db, numbers, tree):

@@ -1,6 +1,7 @@
 """Table's own methods, its sources and keys, and its errors."""
 
 import logging
+from datetime import date
 
 import pytest
 import sqlalchemy as sa
@@ -230,3 +231,17 @@ def test_scores_are_kept_from_a_narrow_filter_and_a_retyped_key(db):
     with pytest.raises(id3sql.RefusedError, match="would alter the key 'id'"):
         id3sql.score(store, "m", table, into="scores", force=True)
     assert db.rows("SELECT COUNT(*) FROM scores") == [(1200,)]
+
+
+def test_predict_many_gives_a_table_s_own_rows_the_labels_of_its_dicts(db):
+    rows = [(at, date(2024, 1, 1 + at % 28), at % 28 > 9) for at in range(50)]
+    db.create("days", {"id": sa.Integer, "day": sa.Date, "y": sa.Boolean}, rows)
+    table = id3sql.Table(db.url, "days")
+    tree = id3sql.train(table, "y")
+    labels = [row["y"] for row in table.rows()]
+    assert list(tree.predict_many(table.rows())) == labels
+    started = table.rows()
+    next(started)
+    assert list(tree.predict_many(started)) == labels[1:]
+    with pytest.raises(id3sql.Id3sqlError, match="lacks 'day'"):
+        list(tree.predict_many(table.rows("id")))

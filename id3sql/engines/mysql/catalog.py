@@ -67,6 +67,10 @@ class MySQLCatalog(Catalog):
             key = [row[4] for row in indexes] or key
         return Schema(columns, tuple(key) if set(key) <= {row[0] for row in described} else ())
 
+    def indexed_columns(self, table: TableName) -> set[str]:
+        query = sql("SHOW KEYS FROM {} WHERE Seq_in_index = 1", self.dialect.quote(*table))
+        return {row[4] for row in self.rows(query)}
+
     def describe_query(self, query: Sql) -> Schema:
         no_rows = sql("(SELECT * FROM {} AS source LIMIT 0) AS source", query)
         described = self.session.description(sql("SELECT * FROM {}", no_rows))

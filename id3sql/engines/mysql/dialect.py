@@ -5,7 +5,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
-from id3sql.sql.compose import Sql, join, sql
+from id3sql.sql.compose import Part, Sql, join, sql
 from id3sql.sql.dialect import Dialect
 from id3sql.sql.schema import Column, TableName
 from id3sql.sql.tokens import Tokenizer
@@ -65,6 +65,9 @@ class MySQLDialect(Dialect):
 
     def seconds(self, moment: Sql) -> Sql:
         return sql("(TO_SECONDS({}) - 62167219200)", moment)
+
+    def moment_at(self, seconds: Part) -> Sql:
+        return sql("(TIMESTAMP '1970-01-01 00:00:00' + INTERVAL ({}) SECOND)", seconds)
 
     def digest(self, column: Column) -> Sql:
         return sql("CAST(CONV(LEFT(SHA2({}, 256), 7), 16, 10) AS SIGNED)", column.exact)

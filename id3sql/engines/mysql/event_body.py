@@ -28,6 +28,7 @@ VERSION, RUN_ID, LAST_ROWS, CLOCK, WRITTEN, WARNINGS, _REASON = (
     Sql(f"@id3sql_{name}")
     for name in ("version", "run", "last_rows", "clock", "written", "warnings", "reason")
 )
+WATERMARK = [Sql(f"@id3sql_{name}") for name in ("since", "full_pass_at", "drift")]
 _INCOMPLETE_ROLLBACK = (1196, 1751, 1752)
 
 Block = Sequence[Sql]
@@ -77,14 +78,16 @@ class EventBody:
 
     def _publishing(self) -> Block:
         event, reset = self._event, [_assign(WRITTEN, 0), _assign(WARNINGS, NULL)]
-        with_scores = [*map(Statement, [event.log_success, *self._move_on])]
+        with_scores = [*map(Statement, [*event.log_success, *self._move_on])]
         block = self._ending(
             Action.FAIL, DIALECT.text(f"The event lacks the live version. {event.mend}")
         )
         for number, steps in event.steps.items():
             attempt = [*reset, *self._translated(committed_with(steps, with_scores))]
             block = [_branch(sql("{} = {}", VERSION, number), self._retrying(attempt), block)]
-        return [_assign(LAST_ROWS, event.last_rows), *block]
+        read = zip(WATERMARK, event.watermark, strict=False)
+        numbers = (_assign(name, sql("CAST(({}) AS SIGNED)", query)) for name, query in read)
+        return [_assign(LAST_ROWS, event.last_rows), *numbers, *block]
 
     def _translated(self, steps: Steps) -> Block:
         count = [_assign(WRITTEN, sql("{} + GREATEST(ROW_COUNT(), 0)", WRITTEN))]
@@ -102,8 +105,8 @@ class EventBody:
                         *count * writes_scores,
                         Sql("DEALLOCATE PREPARE id3sql_statement"),
                     ]
-                case If(condition, then):
-                    block.append(_branch(condition, self._translated(then)))
+                case If(condition, then, otherwise):
+                    block.append(_branch(condition, *map(self._translated, (then, otherwise))))
                 case Attempt(first, kind, fallback):
                     failed = sql("@id3sql_failed{}", next(self._numbers))
                     block += [

@@ -14,6 +14,7 @@ from id3sql.engines.mysql.event_body import (
     RUN_ID,
     VERSION,
     WARNINGS,
+    WATERMARK,
     WRITTEN,
     EventBody,
     lines,
@@ -34,9 +35,7 @@ _DEFINITION = Sql("CONVERT(CONCAT_WS(' ', column_type, collation_name) USING utf
 class MySQLEvents(Events):
     version, run_id, last_rows = VERSION, RUN_ID, LAST_ROWS
     clock, written, warnings = CLOCK, WRITTEN, WARNINGS
-
-    def moment_at(self, seconds: Sql) -> Sql:
-        return sql("(TIMESTAMP '1970-01-01 00:00:00' + INTERVAL ({}) SECOND)", seconds)
+    watermark = WATERMARK
 
     def is_scores_table(self, table: TableName, comment: str) -> Sql:
         # No further mark may follow, as that of format 1 is empty.
@@ -110,7 +109,7 @@ class MySQLEvents(Events):
             " ON COMPLETION PRESERVE ENABLE COMMENT '{about}' DO BEGIN\n{body}END",
             name=DIALECT.quote(event.name),
             beat=event.every if event.every % _CLOCK_STEP else _CLOCK_STEP,
-            start=self.moment_at(sql("{}", int(event.tick.timestamp()))),
+            start=DIALECT.moment_at(sql("{}", int(event.tick.timestamp()))),
             about=Sql(re.sub(r"[^\w .:@-]", "?", event.about, flags=re.ASCII)[:_LONGEST_COMMENT]),
             body=lines(body),
         )

@@ -90,6 +90,14 @@ class PostgreSQLCatalog(Catalog):
         key = tuple(row[0] for row in self.session.rows(key_columns))
         return Schema(columns, key if set(key) <= {each.name for each in columns} else ())
 
+    def indexed_columns(self, table: TableName) -> set[str]:
+        query = sql(
+            "SELECT attname FROM pg_index JOIN pg_attribute"
+            " ON attrelid = indrelid AND attnum = indkey[0] WHERE indrelid = to_regclass({})",
+            self.dialect.text(self.dialect.quote(*table)),
+        )
+        return {row[0] for row in self.session.rows(query)}
+
     def describe_query(self, query: Sql) -> Schema:
         described = self.session.description(sql("SELECT * FROM {} AS source LIMIT 0", query))
         rows = join(

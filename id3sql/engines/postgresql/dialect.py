@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from id3sql.errors import Id3sqlError, UsageError
-from id3sql.sql.compose import Sql, case, join, sql
+from id3sql.sql.compose import Part, Sql, case, join, sql
 from id3sql.sql.dialect import Dialect
 from id3sql.sql.schema import Column
 from id3sql.sql.tokens import Tokenizer
@@ -89,6 +89,9 @@ class PostgreSQLDialect(Dialect):
 
     def seconds(self, moment: Sql) -> Sql:
         return sql("DATE_PART('epoch', {})::bigint", moment)
+
+    def moment_at(self, seconds: Part) -> Sql:
+        return sql("(TIMESTAMP '1970-01-01' + ({})::bigint * INTERVAL '1 second')", seconds)
 
     def digest(self, column: Column) -> Sql:
         data = column.raw if column.is_binary else _utf8(column.exact)

@@ -59,6 +59,16 @@ class SQLiteCatalog(Catalog):
         key = sorted((row for row in described if row[2]), key=lambda row: row[2])
         return Schema(columns, tuple(row[0] for row in key))
 
+    def indexed_columns(self, table: TableName) -> set[str]:
+        query = sql(
+            "SELECT name FROM pragma_table_info({0}, {1}) WHERE pk = 1 UNION SELECT part.name FROM"
+            " pragma_index_list({0}, {1}) AS list, pragma_index_info(list.name, {1}) AS part"
+            " WHERE part.seqno = 0",
+            self.dialect.text(table[-1]),
+            self.dialect.text(table[0] if len(table) > 1 else "main"),
+        )
+        return {row[0] for row in self.session.rows(query)}
+
     def describe_query(self, query: Sql) -> Schema:
         # Only a view reports the declared types of a query's columns.
         self.session.run(sql("CREATE TEMPORARY VIEW id3sql_query AS SELECT * FROM {}", query))

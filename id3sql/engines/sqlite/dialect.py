@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import date
 from typing import ClassVar
 
-from id3sql.sql.compose import Sql, any_of, bisect, case, join, sql
+from id3sql.sql.compose import Part, Sql, any_of, bisect, case, join, sql
 from id3sql.sql.dialect import Dialect
 from id3sql.sql.schema import Column
 from id3sql.tree import Kind, Value
@@ -36,6 +36,7 @@ class SQLiteDialect(Dialect):
     converted_kinds = frozenset({Kind.DATE, Kind.DATETIME})
     now = Sql("datetime('now')")
     ordered_join = Sql("CROSS JOIN")
+    greatest_function = Sql("max")
     max_case_nesting = 7
 
     def user_sql(self, text: str) -> Sql:
@@ -105,6 +106,12 @@ class SQLiteDialect(Dialect):
 
     def seconds(self, moment: Sql) -> Sql:
         return sql("CAST(strftime('%s', {}) AS INTEGER)", moment)
+
+    def moment_at(self, seconds: Part) -> Sql:
+        return sql("datetime({}, 'unixepoch')", seconds)
+
+    def holds_times_as(self, kind: Kind) -> bool:
+        return kind is Kind.TEXT
 
     def digest(self, column: Column) -> Sql:
         return sql("id3sql_digest({})", column.exact)

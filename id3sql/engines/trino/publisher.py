@@ -99,10 +99,11 @@ class TrinoPublisher(Publisher):
 
     def _compared(self) -> Sql:
         return sql(
-            "{} AS staged JOIN {} AS answer ON answer.answer_id = staged.answer_id"
-            " FULL JOIN {} AS old ON {} WHERE {}",
+            "{} AS staged LEFT JOIN {} AS answer ON answer.answer_id = staged.answer_id"
+            " {} JOIN {} AS old ON {} WHERE {}",
             self._stage.table,
             self._stage.answers_table,
+            Sql("LEFT" if self._stage.is_partial else "FULL"),
             self._scores,
             self._same_key(),
             self._differs(),
