@@ -54,8 +54,8 @@ class _Case:
         self.changes += 1
         sql(
             self.url,
-            f"UPDATE {self.table} SET loan = 500000 - loan, updated = '2024-02-0{self.changes} 00:00:00'"
-            f" WHERE id % 100 = {self.changes}",
+            f"UPDATE {self.table} SET loan = 500000 - loan,"
+            f" updated = '2024-02-0{self.changes} 00:00:00' WHERE id % 100 = {self.changes}",
         )
 
     def _by_event(self):

@@ -6,15 +6,17 @@ stored one up would, saves writing every row at every level, and needs only SELE
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import TypeAlias
 
+from id3sql.counting.packing import Packing
 from id3sql.learn.counts import FINISHED, ROOT, Split
 from id3sql.sql.case import route
-from id3sql.sql.compose import Sql
+from id3sql.sql.compose import Sql, sql
 from id3sql.sql.dialect import Dialect
 from id3sql.sql.forks import Fork, Subtree
 from id3sql.sql.schema import Column
-from id3sql.tree import Condition, Feature
+from id3sql.tree import NULL_CODE, Condition, Feature, Kind
 
 Test: TypeAlias = tuple[Feature, Sequence[Condition]]
 """What a split tests, and the condition of each of its branches."""
@@ -79,3 +81,34 @@ class Frontier:
             return Fork(feature, list(zip(conditions, steps, strict=True)))
 
         return route(self._dialect, self._columns, step(self._root), rendered=self._rendered)
+
+
+def coded_frontier(dialect: Dialect, features: Sequence[Feature], packing: Packing) -> Frontier:
+    """Routes rows by their stored codes, which it sees as columns of integers."""
+    columns: dict[str, Column] = {}
+
+    @cache
+    def field(at: int, has_nulls: bool) -> Feature:
+        code, unit = packing.stored(at)
+        if has_nulls:  # a range can take NULL in only if its code is seen as NULL again
+            code = sql("NULLIF({}, {})", code, NULL_CODE)
+        columns[code] = Column(code, Kind.INTEGER, "", code, code, code, Sql(""))
+        if features[at].is_categorical:
+            return Feature(code, Kind.INTEGER, tuple(range(0, features[at].width * unit, unit)))
+        edges = range(2 * unit, features[at].width * unit, unit)
+        return Feature(code, Kind.INTEGER, edges=tuple(edges))
+
+    @cache
+    def stored(at: int) -> dict[int, int]:
+        unit = packing.stored(at)[1]
+        return {code: place * unit for place, code in enumerate(packing.codings[at].codes)}
+
+    def test_of(split: Split) -> Test:
+        at, sets = split.feature, [branch.codes for branch in split.branches]
+        if features[at].is_categorical:
+            values = (tuple(map(stored(at).__getitem__, codes)) for codes in sets)
+            return field(at, False), [Condition(values=each) for each in values]
+        bins = field(at, any(codes[0] == NULL_CODE for codes in sets))
+        return bins, bins.conditions(sets)
+
+    return Frontier(dialect, columns, test_of)

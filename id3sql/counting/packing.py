@@ -50,6 +50,10 @@ class Packing(ABC):
         """The columns that keys are made of, each with its expression on a source row."""
 
     @abstractmethod
+    def stored(self, feature: int) -> tuple[Sql, int]:
+        """A feature's integer in a table of the `columns`, and the step between two codes."""
+
+    @abstractmethod
     def can_join(self, features: Sequence[int], nodes: int) -> bool: ...
 
     @abstractmethod
@@ -83,6 +87,9 @@ class SeparateCodes(Packing):
         super().__init__(target, codings)
         self.columns[Sql("label")] = target.expression
         self.columns |= {sql("c{}", at): each.expression for at, each in enumerate(codings)}
+
+    def stored(self, feature: int) -> tuple[Sql, int]:
+        return sql("c{}", feature), 1
 
     def columns_of(self, features: Sequence[int]) -> Mapping[Sql, Sql]:
         names = [Sql("label"), *(sql("c{}", at) for at in features)]
@@ -127,6 +134,10 @@ class PackedWords(Packing):
                 terms.append(sql("({}) * {}", codings[feature].expression, unit))
                 unit <<= _bits(codings[feature])
             self.columns[word] = join(terms, " + ")
+
+    def stored(self, feature: int) -> tuple[Sql, int]:
+        word, bits = self.fields[feature]
+        return sql("({} & {})", word, bits.mask), bits.unit
 
     def can_join(self, features: Sequence[int], nodes: int) -> bool:
         is_one_word = len({self.fields[feature][0] for feature in features}) == 1

@@ -4,15 +4,16 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 
+from id3sql.counting.copied_sample import copy_sample
 from id3sql.counting.direct import DirectStrategy, source_frontier
-from id3sql.counting.frontier import Frontier
+from id3sql.counting.frontier import Frontier, coded_frontier
 from id3sql.counting.growth_sample import GrowthSample
 from id3sql.counting.packing import PackedWords, Packing, SeparateCodes
 from id3sql.counting.profile import Profile
 from id3sql.counting.strategy import CountStrategy
-from id3sql.counting.work_table import WorkTableStrategy, coded_frontier
+from id3sql.counting.work_table import WorkTableStrategy
 from id3sql.errors import DatabaseError, ErrorKind
-from id3sql.sql.compose import Sql
+from id3sql.sql.compose import FALSE, Sql
 from id3sql.sql.conditions import coding
 from id3sql.table.reader import Partition, Reader
 
@@ -35,7 +36,7 @@ class CountingPlan:
 
     @property
     def holds_a_copy(self) -> bool:
-        return all(isinstance(each, WorkTableStrategy) for each in self.strategies.values())
+        return self.name != "source"
 
 
 class Planner:
@@ -62,6 +63,8 @@ class Planner:
     def _code_rows(self, resources: ExitStack, fill: bool) -> CountingPlan | str:
         """Code the rows into work tables, or give the reason why not."""
         aggregator, profile, partitions = self._aggregator, self._profile, self._reader.partitions
+        if aggregator.copies_samples and self._sample.size is not None:
+            return self._copy_sample(resources, fill)
         if not aggregator.codes_into_work_table:
             return "this engine counts the source fastest"
         packing = PackedWords(self._target, self._codings)
@@ -90,8 +93,7 @@ class Planner:
             except DatabaseError as error:
                 if error.kind is not ErrorKind.NO_WORK_TABLE:
                     raise
-                cause = str(error).partition(". ")[0]
-                return f"no work table could be used (error {error.code}: {cause})"
+                return _refusal(error)
             return None
 
         if refusal := next(filter(None, self._reader.on_each(code)), None):
@@ -110,6 +112,21 @@ class Planner:
         return CountingPlan(
             "memory", f"{reason} in memory", min(2 * coded + grouping, self._budget), *held
         )
+
+    def _copy_sample(self, resources: ExitStack, fill: bool) -> CountingPlan | str:
+        [partition], dialect = self._reader.partitions, self._reader.source.dialect
+        among = self._sample.holds(partition) if fill else FALSE
+        try:
+            packing, strategy = copy_sample(
+                resources, partition, among, [self._target, *self._codings], self._fold
+            )
+        except DatabaseError as error:  # any fault of the source's own comes up again
+            resources.close()
+            return _refusal(error)
+        self._reader.scans += 1
+        frontier = coded_frontier(dialect, self._profile.features, packing)
+        reason = "the sample is coded once into a table of the connection's schema"
+        return CountingPlan("temporary", reason, 0, packing, frontier, {partition: strategy})
 
     def _read_source(self, why: str) -> CountingPlan:
         partitions = self._reader.partitions
@@ -131,3 +148,8 @@ class Planner:
                 for each in partitions
             },
         )
+
+
+def _refusal(error: DatabaseError) -> str:
+    cause = str(error).partition(". ")[0]
+    return f"no work table could be used (error {error.code}: {cause})"

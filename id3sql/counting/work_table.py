@@ -1,52 +1,16 @@
 """The fast strategy: rows are coded once into a work table of a few integers."""
 
 from collections.abc import Iterable, Sequence
-from functools import cache, partial
+from functools import partial
 
-from id3sql.counting.frontier import Frontier, Test
-from id3sql.counting.packing import PackedWords
 from id3sql.counting.strategy import CountRequest, CountStrategy
 from id3sql.engines.aggregator import NODE, Groups
 from id3sql.errors import DatabaseError, ErrorKind
-from id3sql.learn.counts import Split
 from id3sql.sql.compose import Sql, all_of, join, sql
-from id3sql.sql.dialect import Dialect
-from id3sql.sql.schema import Column
-from id3sql.tree import NULL_CODE, Condition, Feature, Kind
 
 _CODED = Sql("id3sql_coded")
 _BATCH = Sql("id3sql_batch")  # the rows that one level counts, each with its node
 _FOLD = Sql("fold")
-
-
-def coded_frontier(dialect: Dialect, features: Sequence[Feature], packing: PackedWords) -> Frontier:
-    """Routes rows by the work table's bit fields, which it sees as columns of integers."""
-    columns: dict[str, Column] = {}
-
-    @cache
-    def field(at: int, has_nulls: bool) -> Feature:
-        word, bits = packing.fields[at]
-        code = sql("({} & {})", word, bits.mask)
-        if has_nulls:  # a range can take NULL in only if its code is seen as NULL again
-            code = sql("NULLIF({}, {})", code, NULL_CODE)
-        columns[code] = Column(code, Kind.INTEGER, "", code, code, code, Sql(""))
-        edges = range(2 * bits.unit, features[at].width * bits.unit, bits.unit)
-        return Feature(code, Kind.INTEGER, edges=tuple(edges))
-
-    @cache
-    def stored(at: int) -> dict[int, int]:
-        unit = packing.fields[at][1].unit
-        return {code: place * unit for place, code in enumerate(packing.codings[at].codes)}
-
-    def test_of(split: Split) -> Test:
-        at, sets = split.feature, [branch.codes for branch in split.branches]
-        if features[at].is_categorical:
-            values = (tuple(map(stored(at).__getitem__, codes)) for codes in sets)
-            return field(at, False), [Condition(values=each) for each in values]
-        bins = field(at, any(codes[0] == NULL_CODE for codes in sets))
-        return bins, bins.conditions(sets)
-
-    return Frontier(dialect, columns, test_of)
 
 
 class WorkTableStrategy(CountStrategy):

@@ -45,6 +45,8 @@ class Aggregator:
 
     codes_into_work_table: ClassVar[bool] = True
     """Whether counting a coded copy of the rows beats counting the source."""
+    copies_samples: ClassVar[bool] = False
+    """Whether a sample is instead coded into a real table, as finding it takes a scan."""
     uses_server_memory: ClassVar[bool] = False
     """Whether that copy is held in memory, under the budget."""
     scans_in_parallel: ClassVar[bool] = False

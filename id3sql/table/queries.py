@@ -99,7 +99,8 @@ def commonest_values(
     assert column.kind is not None
     values = reader.source.select([sql("{} AS v", column.exact)], condition)
     query = (
-        "SELECT v, COUNT(*) FROM ({}) AS chosen GROUP BY 1 ORDER BY 2 DESC, COUNT(v), 1 LIMIT {}"
+        "SELECT v AS found, COUNT(*) FROM ({}) AS chosen GROUP BY 1"
+        " ORDER BY 2 DESC, COUNT(v), 1 LIMIT {}"
     )
     found = (
         (coerce(raw, column.kind), int(n))

@@ -6,6 +6,7 @@ import threading
 
 import numpy as np
 import pytest
+import sqlalchemy as sa
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -52,9 +53,14 @@ def test_every_engine_and_path_gives_one_tree_with_the_counts_of_all_rows(
     reference.close()
 
     table = id3sql.Table(db.url, "loans", key=["id"])
-    assert shape(id3sql.train(table, "risk", **options)) == shape(expected)
-    if db.name != "trino":
-        assert shape(from_source(table, "risk", connections=1, **options)) == shape(expected)
+    tree = id3sql.train(table, "risk", **options)
+    assert (
+        shape(tree)
+        == shape(from_source(table, "risk", connections=1, **options))
+        == shape(expected)
+    )
+    if db.name == "trino":
+        assert (tree.training.counting_path, db.rows("SHOW TABLES")) == ("temporary", [("loans",)])
 
 
 @ON_SQLITE
@@ -138,17 +144,18 @@ def test_a_class_that_no_sample_has_is_found_by_the_last_scan(tmp_path_factory):
     assert tree.predict({"amount": 10_000, "other": 0.1}) == 2
 
 
-@pytest.mark.engines("sqlite", "mysql")
+@pytest.mark.engines("sqlite", "mysql", "trino")
 def test_holdout_cv_and_the_gate_work_on_a_sample(db):
     db.create("loans", LOAN_COLUMNS, loans(12_000))
-    options = ("--db", db.url, "--target", "risk", "--holdout", "0.2", "--cv", "3", "--json")
+    options = ("--db", db.url, "--store", db.store_url, "--key", "id", "--target", "risk", "--json")
+    options += ("--holdout", "0.2", "--cv", "3", "--max-depth", "5")
     summary = json.loads(run_cli("train", "loans", *options, "--sample", "3000").stdout)
     held_out, folds = summary["evaluations"]
     assert (folds["rows"], held_out["rows"] + summary["rows"]) == (summary["rows"], 12_000)
     assert 2700 < summary["sample_rows"] < 3300
     assert min(held_out["accuracy"], folds["accuracy"]) > 0.88
-    store = id3sql.Store(db.url)
-    models.retrain(store, "loans")
+    store = id3sql.Store(db.store_url)
+    models.retrain(store, "loans", db=db.url)
     assert store.version("loans").number == 2
     assert store.load("loans").training.sample_rows == summary["sample_rows"]
 

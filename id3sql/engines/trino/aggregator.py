@@ -18,6 +18,7 @@ from id3sql.sql.compose import Sql, join, sql
 
 class TrinoAggregator(Aggregator):
     codes_into_work_table = False
+    copies_samples = True
     scans_in_parallel = True
     has_grouping_sets = True
     listing = Sql("array_join(array_agg(CAST(k AS VARCHAR) || ',' || CAST(n AS VARCHAR)), ',')")
