@@ -4,7 +4,7 @@ No row's node is ever stored. Working it out again from the root costs about as 
 stored one up would, saves writing every row at every level, and needs only SELECT.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import TypeAlias
@@ -54,6 +54,7 @@ class Frontier:
             opened.update(zip((each.node for each in split.branches), node.children, strict=True))
         opened.pop(FINISHED, None)
         self._open = opened
+        self._forget_finished()
 
     def to(self, nodes: range) -> Sql:
         """A row's place among these nodes, from 1. Other rows get 0 as soon as can be."""
@@ -63,13 +64,18 @@ class Frontier:
         """0 for the rows that have reached a leaf, else 1."""
         return self._route(dict.fromkeys(self._open.values(), 1))
 
+    def _forget_finished(self) -> None:
+        """No route enters a subtree with no open node again, and a large tree is mostly such."""
+        on_the_way = _ancestors(self._open.values())
+        pending = [child for node in on_the_way for child in node.children if child not in on_the_way]
+        for node in pending:
+            pending += node.children
+            for condition in node.test[1] if node.test else ():
+                self._rendered.pop(id(condition), None)
+            node.test, node.children = None, ()
+
     def _route(self, results: Mapping[_GrownNode, int]) -> Sql:
-        on_the_way: set[_GrownNode] = set()
-        for end in results:
-            node = end.parent
-            while node is not None and node not in on_the_way:
-                on_the_way.add(node)
-                node = node.parent
+        on_the_way = _ancestors(results)
 
         def step(node: _GrownNode) -> Subtree:
             if node.test is None or node not in on_the_way:
@@ -81,6 +87,16 @@ class Frontier:
             return Fork(feature, list(zip(conditions, steps, strict=True)))
 
         return route(self._dialect, self._columns, step(self._root), rendered=self._rendered)
+
+
+def _ancestors(nodes: Iterable[_GrownNode]) -> set[_GrownNode]:
+    found: set[_GrownNode] = set()
+    for end in nodes:
+        node = end.parent
+        while node is not None and node not in found:
+            found.add(node)
+            node = node.parent
+    return found
 
 
 def coded_frontier(dialect: Dialect, features: Sequence[Feature], packing: Packing) -> Frontier:

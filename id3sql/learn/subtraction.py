@@ -15,8 +15,8 @@ from id3sql.learn.segments import Flags, Integers, Segments
 from id3sql.tree import NULL_CODE
 
 # Budgets, in entries of 16 bytes.
-COUNTED_AT_ONCE = 500_000
-KEPT_FOR_SUBTRACTION = 600_000
+COUNTED_AT_ONCE = 160_000
+KEPT_FOR_SUBTRACTION = 300_000
 SEARCHED_AT_ONCE = 30_000
 
 _NOTHING = Counts(np.zeros(0, dtype=np.int64), np.zeros(0, dtype=np.int64))
