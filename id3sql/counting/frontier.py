@@ -67,7 +67,9 @@ class Frontier:
     def _forget_finished(self) -> None:
         """No route enters a subtree with no open node again, and a large tree is mostly such."""
         on_the_way = _ancestors(self._open.values())
-        pending = [child for node in on_the_way for child in node.children if child not in on_the_way]
+        pending = [
+            child for node in on_the_way for child in node.children if child not in on_the_way
+        ]
         for node in pending:
             pending += node.children
             for condition in node.test[1] if node.test else ():

@@ -15,12 +15,13 @@ from id3sql.tree import MAX_DEPTH, Settings
 _MOST_ROWS = 2_000_000
 _LEAST_ROWS = 200_000
 _ROWS_PER_LEAF = 1500
+_FOR_EACH_SAMPLED = 20  # beside the last scan of so many rows, one more in the sample costs little
 # A sample must save more than the last scan costs, and than hashing any other key does.
 _WORTHWHILE = 1.25
 _WORTHWHILE_WITH_A_HASH = 4
 
 
-def sample_size(settings: Settings) -> int | None:
+def sample_size(settings: Settings, rows: int = 0) -> int | None:
     """None where the settings need every row."""
     if settings.sample == "all" or settings.classic or settings.on_unseen == "error":
         return None
@@ -28,7 +29,9 @@ def sample_size(settings: Settings) -> int | None:
         return settings.sample
     depth = MAX_DEPTH if settings.max_depth is None else settings.max_depth
     leaves = min(settings.max_leaves or math.inf, 2**depth)
-    return int(min(max(_ROWS_PER_LEAF * leaves, _LEAST_ROWS), _MOST_ROWS))
+    return int(
+        min(max(_ROWS_PER_LEAF * leaves, _LEAST_ROWS, rows // _FOR_EACH_SAMPLED), _MOST_ROWS)
+    )
 
 
 def sampled_from(settings: Settings, source: Source) -> float:

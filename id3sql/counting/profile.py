@@ -85,7 +85,7 @@ class Profile:
         return bool(missed)
 
     def growth_sample(self) -> GrowthSample:
-        size = sample_size(self._settings)
+        size = sample_size(self._settings, self.rows)
         if size is None or not self._is_sampled:
             return GrowthSample(self.extent)
         return GrowthSample.of(self._reader, self.extent, size, self.classes())

@@ -1,7 +1,7 @@
 """Growing a tree a level at a time."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import repeat
 from operator import mul
@@ -50,13 +50,17 @@ def grow(
         if top.is_open:
             _grow_levels(batch, builder, splitter, limit, settings)
 
-    if recounter is not None:
+    leaves: Mapping[GrowingNode, Sequence[int]]
+    if recounter is None:
+        leaves = {node: node.counts for node in top.walk() if not node.children}
+    else:
         features, leaves = recounter.recount(top)
-        counts = tuple(map(sum, zip(*leaves.values(), strict=True)))
+    counts = tuple(map(sum, zip(*leaves.values(), strict=True)))
     decision = decision_for(settings, replace(target, counts=(0, *counts, 0)))
-    if recounter is not None:
-        criterion = CRITERIA[settings.criterion](decision.weights)
-        take_counts(top, leaves, criterion, settings.min_samples_leaf)
+    # With no recount too, since a candidate's gain is not always that of the split that it made.
+    take_counts(
+        top, leaves, CRITERIA[settings.criterion](decision.weights), settings.min_samples_leaf
+    )
     noise = measure_noise(top)
     if is_pruned := settings.prune and not settings.classic:
         prune(top, noise)

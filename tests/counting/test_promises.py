@@ -244,3 +244,17 @@ def test_a_table_that_changes_during_training_gives_counts_that_add_up(db, from_
         if isinstance(place.node, Key):
             below = [child.node.counts for child in place.children]
             assert tuple(map(sum, zip(*below, strict=True))) == place.node.counts
+
+
+@pytest.mark.engines("sqlite")
+@pytest.mark.parametrize("depth", [3, 4, 5, 6])
+def test_a_recount_changes_nothing_where_the_last_cuts_have_moved(db, from_source, depth):
+    choose = random.Random(depth)
+    columns = {name: [choose.randrange(40) for _ in range(4000)] for name in "abc"}
+    columns["y"] = [
+        int(sum(row) + choose.gauss(0, 25) > 70) for row in zip(*columns.values(), strict=True)
+    ]
+    table = Example(dict.fromkeys(columns, sa.Integer), columns, "y").create(db)
+    assert shape(id3sql.train(table, "y", max_depth=depth)) == shape(
+        from_source(table, "y", max_depth=depth)
+    )
