@@ -20,7 +20,7 @@ from id3sql.cli.usage import Command, Group
 from id3sql.errors import UsageError
 
 if TYPE_CHECKING:
-    from id3sql.workflows.training import Progress
+    from id3sql.counting.growth import Progress
 
 Model = Annotated[
     str,

@@ -16,7 +16,7 @@ from id3sql.learn.histogram import miscount_error
 from id3sql.learn.node import GrowingNode
 from id3sql.learn.recount import Recounted
 from id3sql.sql.case import route
-from id3sql.sql.compose import Sql, all_of, any_of, sql
+from id3sql.sql.compose import Sql, all_of, any_of, case, sql
 from id3sql.sql.conditions import matches
 from id3sql.sql.forks import Fork, Subtree
 from id3sql.table.queries import NEW_LABEL, LeafCounts, commonest_values, count_labels
@@ -80,8 +80,12 @@ class SqlRecounter:
             if not (stuck := {nodes[at].feature for at in counts if nodes[at].children}):
                 break
             if self._is_covered:
-                self._add_values(nodes, stuck, may_list=may_list)
-                may_list = False  # values that keep arriving are pooled
+                # Such rows may meet any test further down. Values that keep coming are pooled.
+                tested = {node.feature for node in nodes if node.children}
+                self._add_values(
+                    nodes, self._having_new(tested) if may_list else stuck, may_list=may_list
+                )
+                may_list = False
             self._cover(root)
         if stuck or not counts:
             raise miscount_error()
@@ -129,22 +133,34 @@ class SqlRecounter:
     def _branches(self, node: GrowingNode) -> list[Condition]:
         return self.features[node.feature].conditions([each.codes for each in node.children])
 
+    def _is_new(self, feature: Feature) -> Sql:
+        source = self._reader.source
+        is_other = feature.is_categorical and not feature.is_pooled
+        condition = Condition(values=(), null=not feature.counts[NULL_CODE], other=is_other)
+        return matches(source.dialect, source.columns[feature.name], feature, condition)
+
+    def _having_new(self, features: set[int]) -> set[int]:
+        """Those with a value or NULL that growth never met, from one scan."""
+        tests = {at: self._is_new(self.features[at]) for at in sorted(features)}
+        counts = [sql("COUNT({})", case([(test, 1)])) for test in tests.values()]
+        among = any_of(tests.values()), self._sample.extent.labelled
+        self._reader.scans += 1
+        found = self._reader.on_each(
+            lambda each: each.session.rows(each.source.select(counts, *among))[0]
+        )
+        return {at for at, *rows in zip(tests, *found, strict=True) if any(rows)}
+
     def _add_values(
         self, nodes: Sequence[GrowingNode], features: set[int], *, may_list: bool
     ) -> None:
         """Take in these features' new values and NULLs."""
-        source = self._reader.source
         for at in sorted(features):
             old = self.features[at]
-            is_new = Condition(
-                values=(),
-                null=not old.counts[NULL_CODE],
-                other=old.is_categorical and not old.is_pooled,
-            )
-            test = matches(source.dialect, source.columns[old.name], old, is_new)
-            self._reader.scans += 1
-            among = all_of([test, self._sample.extent.labelled])
-            found = dict(commonest_values(self._reader, old, among, MAX_VALUES + 2, 2**31))
+            found: dict[Value | None, int] = {None: 1}
+            if old.is_categorical:
+                self._reader.scans += 1
+                among = all_of([self._is_new(old), self._sample.extent.labelled])
+                found = dict(commonest_values(self._reader, old, among, MAX_VALUES + 2, 2**31))
             self.features[at] = new = _with_rows(old, found, may_list=may_list)
             if old.is_categorical:
                 codes = {value: code for code, value in enumerate(new.values or (), 1)}

@@ -13,7 +13,7 @@ from id3sql.files.typed_file import name_of
 from id3sql.report.importing import Import
 
 if TYPE_CHECKING:
-    from id3sql.workflows.training import Progress
+    from id3sql.counting.growth import Progress
 
 
 @checked

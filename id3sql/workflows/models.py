@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from id3sql.arguments import checked
+from id3sql.counting.growth import Progress
 from id3sql.counting.planner import DEFAULT_SERVER_MEMORY
 from id3sql.engines.database import Connectable
 from id3sql.errors import Id3sqlError, InvalidModelError, RefusedError, UsageError
@@ -30,7 +31,7 @@ from id3sql.table.queries import count_answer_pairs
 from id3sql.table.reader import DEFAULT_CONNECTIONS
 from id3sql.tree import Tree
 from id3sql.workflows.gate import judge, training_table
-from id3sql.workflows.training import Progress, train
+from id3sql.workflows.training import train
 
 __all__ = [
     "Promotion",

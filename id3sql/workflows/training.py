@@ -1,18 +1,17 @@
 """From a table to a tree."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from id3sql.arguments import checked
-from id3sql.counting.counter import RootCounts, SqlCountSource
+from id3sql.counting.growth import Growth, Progress, needs_recount
 from id3sql.counting.growth_sample import GrowthSample
 from id3sql.counting.planner import DEFAULT_SERVER_MEMORY, CountingPlan, Planner
 from id3sql.counting.profile import Profile
-from id3sql.counting.recounter import MissedRowsError, SqlRecounter
+from id3sql.counting.recounter import MissedRowsError
 from id3sql.counting.repeats import repeat_notes
 from id3sql.counting.selection import select_columns
 from id3sql.counting.warnings import column_notes, idle_columns, memorised_notes, text_notes
@@ -20,19 +19,14 @@ from id3sql.errors import Id3sqlError, UsageError
 from id3sql.evaluation.evaluate import evaluate_rows
 from id3sql.evaluation.metrics import Basis, Evaluation
 from id3sql.evaluation.unseen import unpredicted_notes
-from id3sql.learn.grower import grow
-from id3sql.learn.limits import USUAL_DEPTH
 from id3sql.report.summary import TrainingPlan
-from id3sql.sql.compose import NULL, Sql, case, sql, unless
+from id3sql.sql.compose import Sql, case, sql, unless
 from id3sql.sql.hashing import fold
 from id3sql.table import Table
 from id3sql.table.holdout import in_holdout, splitting_key
 from id3sql.table.reader import DEFAULT_CONNECTIONS, Reader
 from id3sql.tree import Feature, Origin, Settings, Tree
 from id3sql.tree.words import feature_words
-
-Progress = Callable[[str, float | None], None]
-"""Told what training is doing, and what share of that is done where it is known."""
 
 
 @checked
@@ -98,7 +92,7 @@ def plan_training(
             trainer.planned(profile, sample := profile.growth_sample(), fill=False) as plan,
         ):
             trees = 1 + (settings.cv or 0)
-            last_scans = trees * _needs_recount(sample, plan)
+            last_scans = trees * needs_recount(sample, plan)
             last_scans += (settings.holdout is not None) + (settings.cv is not None)
             grants = [f"SELECT on {reader.source.title}"]
             if grant := reader.aggregator.work_table_grant:
@@ -163,7 +157,7 @@ class _Trainer:
             sample = wider or profile.growth_sample()
             try:
                 with self.planned(profile, sample) as plan:
-                    growth = _Growth(self._reader, profile, sample, plan, self._settings, self.fold)
+                    growth = Growth(self._reader, profile, sample, plan, self._settings, self.fold)
                     start = growth.counter.start()
                     overflowing = [each.name for each in start.layout.features if each.is_pooled]
                     if start.rows_of_new_classes:
@@ -214,59 +208,6 @@ class _Trainer:
                 " Use another share, more rows, or a --holdout-by column with more values."
                 " Only the whole part of a number counts, so scale fractions up in a view."
             )
-
-
-class _Growth:
-    """Grows trees from one plan's rows, which are coded once for them all."""
-
-    def __init__(
-        self,
-        reader: Reader,
-        profile: Profile,
-        sample: GrowthSample,
-        plan: CountingPlan,
-        settings: Settings,
-        fold: Sql | None,
-    ) -> None:
-        self.counter = SqlCountSource(reader, profile, sample, plan, is_reused=fold is not None)
-        self._recounter = partial(
-            SqlRecounter,
-            reader,
-            profile,
-            sample,
-            classic=settings.classic,
-            is_stable=plan.holds_a_copy,
-        )
-        self._recounts = _needs_recount(sample, plan)
-        self._settings = settings
-        self._fold = fold
-
-    def tree(
-        self, start: RootCounts, report: Progress, without: int | None, may_start_again: bool
-    ) -> tuple[Tree, Sequence[Feature], int]:
-        """With all the features, and any rows that a recount found to have no class."""
-        rows, levels = sum(start.target.counts), 0
-        doing = "Growing the tree" if without is None else f"Growing fold {without + 1}"
-
-        def on_level(open_rows: int) -> None:
-            nonlocal levels
-            levels += 1
-            by_depth = levels / (self._settings.max_depth or USUAL_DEPTH)
-            report(doing, min(1, max(by_depth, 1 - open_rows / rows)))
-
-        self.counter.on_level = on_level
-        grown = partial(
-            grow, self.counter, start.layout, start.counts, start.target, self._settings
-        )
-        if not self._recounts:
-            return grown(), start.layout.features, 0
-        others = [] if without is None else [sql("{} <> {}", self._fold or NULL, without)]
-        recounter = self._recounter(start, *others, may_start_again=may_start_again)
-        return grown(recounter), recounter.features, recounter.rows_without_target
-
-
-def _needs_recount(sample: GrowthSample, plan: CountingPlan) -> bool:
-    return sample.size is not None or not plan.holds_a_copy
 
 
 def _origin(reader: Reader, table: Table) -> Origin:
