@@ -227,5 +227,5 @@ def _tick_text(tick: "Tick") -> str:
     from id3sql.report.runs import run_text
     from id3sql.tree.words import printable
 
-    words = run_text(tick.run) if tick.run else f"Error: {tick.error}"
-    return printable(f"{tick.schedule}: {words}" if tick.schedule else words)
+    words = run_text(tick.run) if tick.run else printable(f"Error: {tick.error}")
+    return f"{printable(tick.schedule)}: {words}" if tick.schedule else words

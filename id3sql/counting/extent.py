@@ -89,7 +89,7 @@ def measure_extent(reader: Reader, target: Column, estimate_from: float) -> Exte
             counted, span = _count(reader, target, reader.source.key[0])
         elif reader.keys.stop - reader.keys.start >= estimate_from:
             span = _span_by_index(reader, labelled)
-    if span >= max(estimate_from, 10 * SAMPLE_ROWS):
+    if max(estimate_from, 10 * SAMPLE_ROWS) <= span <= PRIME:
         probe = Extent(span, {}, span, labelled=labelled)
         found = {s: round(n / probe.share(SAMPLE_ROWS)) for s, n in _sizes(reader, probe).items()}
         if (rows := sum(found.values())) >= max(estimate_from, _MIN_DENSITY * span):

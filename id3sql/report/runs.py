@@ -59,7 +59,9 @@ def schedules_text(schedules: Sequence[Schedule]) -> str:
         (
             each.name,
             each.reference,
-            each.source + (f" where {each.where}" if each.where else ""),
+            each.source
+            + (f" where {each.where}" if each.where else "")
+            + (f", changed by {each.updated_column}" if each.updated_column else ""),
             each.into,
             each.timetable,
             each.runner,

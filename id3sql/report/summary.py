@@ -53,7 +53,9 @@ def plan_text(plan: TrainingPlan) -> str:
     if plan.server_memory:
         memory = f"up to {plan.server_memory / 2**20:,.0f} MB"
     rows, sampled = "about " * plan.is_estimate + counted(plan.rows, "row"), "all rows"
+    more = ""
     if plan.sample_rows < plan.rows:
+        more = "; several more if there is a class too rare to be in the sample"
         sampled = f"a sample of about {plan.sample_rows:,} rows; the counts are of all"
     return "\n".join(
         [
@@ -61,7 +63,7 @@ def plan_text(plan: TrainingPlan) -> str:
             f" of {counted(plan.class_count, 'class', 'classes')}.\n",
             aligned(("column", "use"), [(printable(name), use) for name, use in uses]) + "\n",
             f"Splits from:    {sampled}",
-            f"Table scans:    {plan.scans}{', and one for each level' * plan.scans_a_level}",
+            f"Table scans:    {plan.scans}{', and one for each level' * plan.scans_a_level}{more}",
             f"Counting path:  {plan.counting_path} ({plan.reason})",
             f"Connections:    {plan.connections}",
             f"Server memory:  {memory}",

@@ -20,6 +20,7 @@ LOOK_BACK = 600
 """Seconds, for a row that is stamped before a run reads the table and committed after."""
 FULL_PASS_EVERY = SECONDS_PER_DAY
 
+_HOUR = 3600
 _MOST_REREAD = 10_000
 _DRIFT_UNITS = 1_000_000
 _SINCE, _DRIFT = 1, 2  # the rows of a run's notes
@@ -114,7 +115,9 @@ class Incremental:
         """
         column, dialect = self._column, self._dialect
         is_time = column.kind is not Kind.INTEGER
-        stamp = dialect.seconds(column.raw) if is_time else column.exact
+        stamp = column.exact
+        if is_time:
+            stamp = dialect.seconds(column.exact if column.has_zone else column.raw)
         is_sound = sql("{} IS NOT NULL", column.exact)
         if is_time:  # a stamp far ahead is a slip, and must not hide the true latest
             is_sound = sql(
@@ -129,7 +132,9 @@ class Incremental:
         back = LOOK_BACK + SECONDS_PER_DAY * (column.kind is Kind.DATE)
         start, few = Sql("MAX(stamp)"), Sql("MIN(stamp) + 1")
         if is_time:
-            start, few = _least(start, self._now), _least(few, sql("{} - {}", self._now, back))
+            # Times with no zone may be in UTC or by the session's clock.
+            now = self._now if column.has_zone else _least(self._now, self._local(self._now))
+            start, few = _least(start, now), _least(few, sql("{} - {}", now, back))
         start = sql("{} - {}", start, back)
         since = case([(sql("COUNT(*) > {} AND {} > {}", _MOST_REREAD, few, start), few)], start)
         return sql("SELECT {} FROM ({}) AS latest", join([_SINCE, since]), latest)
@@ -141,7 +146,18 @@ class Incremental:
         return self._dialect.widened(sql("ROUND({} * {})", share, units))
 
     def _value(self, number: Part) -> Part:
-        return number if self._column.kind is Kind.INTEGER else self._dialect.moment_at(number)
+        if self._column.kind is Kind.INTEGER:
+            return number
+        return self._dialect.moment_at(self._local(number) if self._column.has_zone else number)
+
+    def _local(self, seconds: Part) -> Sql:
+        """The lowest that the session's clock shows from then on, as it may go back an hour."""
+        dialect = self._dialect
+        then, later = (
+            dialect.seconds(dialect.local_time_at(sql("{} + {}", seconds, ahead)))
+            for ahead in (0, _HOUR)
+        )
+        return _least(then, sql("{} - {}", later, _HOUR))
 
 
 def index_warning(reader: Reader, source: str, name: str) -> str | None:
@@ -160,11 +176,13 @@ def index_warning(reader: Reader, source: str, name: str) -> str | None:
 
 
 def _updated_column(reader: Reader, name: str) -> Column:
-    column, kind = reader.source.usable_column(name)
-    if not (kind.is_temporal or kind is Kind.INTEGER or reader.source.dialect.holds_times_as(kind)):
+    column = reader.source.column(name)
+    kind, dialect = column.kind, reader.source.dialect
+    if not (kind and (kind.is_temporal or kind is Kind.INTEGER or dialect.holds_times_as(kind))):
         raise UsageError(
-            f"--updated-column needs times, dates or rising whole numbers, but {name!r} is {kind}."
-            " Name the column that is set whenever a row is written."
+            "--updated-column needs timestamps, dates or rising whole numbers, but"
+            f" {name!r} is {kind or column.type}. Name the column that is set whenever a row is"
+            " written."
         )
     return column
 

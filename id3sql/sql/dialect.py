@@ -163,6 +163,10 @@ class Dialect(ABC):
     def moment_at(self, seconds: Part) -> Sql:
         """The moment, in UTC, so many seconds after 1970."""
 
+    @abstractmethod
+    def local_time_at(self, seconds: Part) -> Sql:
+        """What the session's clock shows so many seconds after 1970."""
+
     def holds_times_as(self, kind: Kind) -> bool:
         """Whether a column of another kind may well hold times, which `seconds` then reads."""
         return False

@@ -28,6 +28,8 @@ class Column:
     is_binary: bool = False
     is_blank: bool = False
     """Whether its kind is a guess, as it has no declared type that tells and no value."""
+    has_zone: bool = False
+    """Whether it holds instants, which `raw` compares by the session's clock and `exact` in UTC."""
 
 
 @dataclass(frozen=True, slots=True)

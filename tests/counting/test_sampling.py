@@ -228,3 +228,25 @@ def test_a_wide_table_stops_counting_the_columns_that_show_nothing(db, from_sour
     assert len(deepest.node.gains) <= 6 < len(tree.root.gains) == 40
     assert tree.training.queries < whole.training.queries
     assert mistakes(tree) <= 1.05 * mistakes(whole)
+
+
+def test_a_row_that_is_null_in_every_column_is_counted(tmp_path_factory):
+    values = np.random.default_rng(0).integers(0, 2, (9, 30_000))
+    columns = {f"c{at}": each.astype([int, str][at % 2]) for at, each in enumerate(values)}
+    table = in_sqlite(tmp_path_factory, columns, values.sum(axis=0) > 4)
+    with table.open() as reader:
+        reader.session.run(
+            sa.text(f"UPDATE t SET {' = NULL, '.join(columns)} = NULL WHERE id = 70")
+        )
+    tree = id3sql.train(table, "fraud", sample=6000)
+    assert walked_counts(tree, table.rows()) == stored_counts(tree)
+    assert not any(each.is_pooled for each in tree.features.values())
+
+
+@ON_SQLITE
+def test_keys_that_span_all_of_bigint_are_not_probed(db):
+    rows = [((n - 500) * 2**54, n % 100, int(n % 100 < 50)) for n in range(1000)]
+    db.create("t", {"id": sa.BigInteger, "x": sa.Integer, "y": sa.Integer}, rows)
+    table = id3sql.Table(db.url, "t")
+    sampled, whole = id3sql.train(table, "y"), id3sql.train(table, "y", sample="all")
+    assert (shape(sampled), sampled.training.scans) == (shape(whole), whole.training.scans)

@@ -69,7 +69,7 @@ def test_a_zero_date_counts_as_null_with_a_note(db):
     fill(db, "DATE", ["'0000-00-00'", "'2024-00-05'", "'2024-01-01'"])
     table = id3sql.Table(db.url, "t")
     assert table.count_by("x") == {(None,): 80, (date(2024, 1, 1),): 40}
-    assert "other than dates in 80" in id3sql.train(table, "y").training.notes[0]
+    assert "other than dates in 80" in id3sql.train(table, "y").training.notes[-1]
 
 
 def test_the_sessions_settings_do_not_change_the_tree(db):

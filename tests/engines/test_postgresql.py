@@ -171,9 +171,8 @@ def test_a_database_that_is_not_utf8(db, elsewhere, encoding):
         # All values tie, and the two encodings sort € and é differently.
         many = "SELECT x || n AS x, y FROM t, generate_series(1, 600) AS n WHERE y < 2"
         with id3sql.Table(url, many).open() as reader:
-            survey = Profile(
-                reader, select_columns(reader.source, "y", id3sql.Settings()), classic=False
-            )
+            source, settings = reader.source, id3sql.Settings()
+            survey = Profile(reader, source, select_columns(source, "y", settings), settings)
         assert sum(value[0] == "é" for value in survey.features[0].values) == 600
     finally:
         db.execute(f"DROP DATABASE {name} WITH (FORCE)")

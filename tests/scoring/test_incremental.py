@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 import id3sql
 from id3sql.workflows import models, schedules
+from tests.servers.database import connect, run_sql
 from tests.shop import COLUMNS, Shop, customers
 from tests.support import run_cli
 
@@ -103,6 +104,30 @@ def test_times_held_as_text_serve_on_sqlite(db):
     shop.write(FLIP, f"id = {shop.loyal[0]}")
     shop.score()
     assert shop.stale() == [straggler]
+
+
+@pytest.mark.engines("mysql", "mariadb", "postgresql")
+@pytest.mark.parametrize("offset", ["-07:00", "+09:00"])
+@pytest.mark.parametrize("stamp", [sa.DateTime(), sa.TIMESTAMP(timezone=True)], ids=str)
+def test_a_late_commit_after_a_burst_is_scored_in_any_zone(db, monkeypatch, stamp, offset):
+    monkeypatch.setattr("id3sql.scoring.incremental._MOST_REREAD", 20)
+    shop = StampedShop(db, stamp)
+    zone = f"TIME ZONE INTERVAL '{offset}'" if db.name == "postgresql" else f"time_zone='{offset}'"
+    engine = connect(db.url, poolclass=sa.NullPool, isolation_level="AUTOCOMMIT")
+    sa.event.listen(engine, "engine_connect", lambda each: run_and_commit(each, f"SET {zone}"))
+    shop.table = shop.scored = id3sql.Table(engine, "customers")
+    run_sql(engine, "UPDATE customers SET updated = LOCALTIMESTAMP(0) WHERE id > 550")
+    shop.score()
+    straggler = shop.write_unseen()
+    late = "LOCALTIMESTAMP(0) - INTERVAL '1' MINUTE"
+    run_sql(engine, f"UPDATE customers SET {FLIP}, updated = {late} WHERE id = {shop.loyal[0]}")
+    shop.score()
+    assert shop.stale() == [straggler]
+
+
+def run_and_commit(connection, statement):
+    connection.exec_driver_sql(statement)
+    connection.commit()
 
 
 def test_a_stamp_far_ahead_hides_no_change(shop):

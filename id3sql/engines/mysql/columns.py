@@ -82,7 +82,8 @@ def table_column(
         key_type = sql("{} DEFAULT '2000-01-01 00:00:00'", key_type)
     if collation:
         key_type = sql("{} COLLATE {}", key_type, dialect.quote(collation))
-    return Column(name, kind, declared, raw, fetched, exact, key_type, is_binary)
+    forms = raw, fetched, exact
+    return Column(name, kind, declared, *forms, key_type, is_binary, has_zone=base == "timestamp")
 
 
 def _valid_moment(raw: Sql, base: str) -> Sql:

@@ -69,6 +69,9 @@ class MySQLDialect(Dialect):
     def moment_at(self, seconds: Part) -> Sql:
         return sql("(TIMESTAMP '1970-01-01 00:00:00' + INTERVAL ({}) SECOND)", seconds)
 
+    def local_time_at(self, seconds: Part) -> Sql:
+        return sql("FROM_UNIXTIME(GREATEST({}, 0))", seconds)
+
     def digest(self, column: Column) -> Sql:
         return sql("CAST(CONV(LEFT(SHA2({}, 256), 7), 16, 10) AS SIGNED)", column.exact)
 

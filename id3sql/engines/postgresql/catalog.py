@@ -160,4 +160,5 @@ class PostgreSQLCatalog(Catalog):
                 exact = sql("DATE_TRUNC('second', {})", fetched)
         key_type = Sql(f"{declared} COLLATE {collation}" if collation else declared)
         column = Column if is_utf8 else RecodedColumn
-        return column(name, kind, declared, raw, fetched, exact, key_type, is_binary)
+        forms, has_zone = (raw, fetched, exact), base == "timestamptz"
+        return column(name, kind, declared, *forms, key_type, is_binary, has_zone=has_zone)

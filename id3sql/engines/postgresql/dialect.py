@@ -93,6 +93,9 @@ class PostgreSQLDialect(Dialect):
     def moment_at(self, seconds: Part) -> Sql:
         return sql("(TIMESTAMP '1970-01-01' + ({})::bigint * INTERVAL '1 second')", seconds)
 
+    def local_time_at(self, seconds: Part) -> Sql:
+        return sql("TO_TIMESTAMP({})::timestamp", seconds)
+
     def digest(self, column: Column) -> Sql:
         data = column.raw if column.is_binary else _utf8(column.exact)
         return sql("('x' || LEFT(ENCODE(SHA256({}), 'hex'), 7))::bit(28)::bigint", data)

@@ -113,6 +113,9 @@ class SQLiteDialect(Dialect):
     def holds_times_as(self, kind: Kind) -> bool:
         return kind is Kind.TEXT
 
+    def local_time_at(self, seconds: Part) -> Sql:
+        return sql("datetime({}, 'unixepoch', 'localtime')", seconds)
+
     def digest(self, column: Column) -> Sql:
         return sql("id3sql_digest({})", column.exact)
 

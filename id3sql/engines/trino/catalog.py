@@ -115,4 +115,5 @@ class TrinoCatalog(Catalog):
         elif kind is None and not is_binary:
             exact = sql("CAST({} AS VARCHAR)", raw)
         key_type = Sql(_KEY_TYPES[base].format(zone=zone) if base in _KEY_TYPES else declared)
-        return Column(name, kind, declared, raw, fetched, exact, key_type, is_binary)
+        forms = raw, fetched, exact
+        return Column(name, kind, declared, *forms, key_type, is_binary, has_zone=bool(zone))

@@ -76,6 +76,9 @@ class TrinoDialect(Dialect):
     def moment_at(self, seconds: Part) -> Sql:
         return sql("date_add('second', {}, TIMESTAMP '1970-01-01 00:00:00')", seconds)
 
+    def local_time_at(self, seconds: Part) -> Sql:
+        return sql("CAST(from_unixtime({}) AS TIMESTAMP(0))", seconds)
+
     def digest(self, column: Column) -> Sql:
         data = column.raw if column.is_binary else sql("to_utf8({})", column.exact)
         return sql("from_base(substr(to_hex(sha256({})), 1, 7), 16)", data)
