@@ -15,7 +15,7 @@ from id3sql.learn.segments import Flags, Integers, Segments
 from id3sql.tree import NULL_CODE
 
 # Budgets, in entries of 16 bytes.
-COUNTED_AT_ONCE = 160_000
+COUNTED_AT_ONCE = 100_000
 KEPT_FOR_SUBTRACTION = 300_000
 SEARCHED_AT_ONCE = 30_000
 

@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 from sqlalchemy import Table, insert, select
@@ -78,7 +78,7 @@ def read_tree(session: Session, version: Version) -> Tree:
             f"The stored rows of {version} were changed, or some are missing ({cause})."
             " Restore them from a backup, or train the model again."
         ) from None
-    return replace(tree, training=replace(tree.training, origin=origin, **facts))
+    return tree.with_training(origin=origin, **facts)
 
 
 def _version_row(tree: Tree) -> Row:

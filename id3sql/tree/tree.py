@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -126,6 +126,12 @@ class Tree(TreeFields):
                 gained[place.node.column] += max(0.0, bits[place.id] - left)
         total = sum(gained.values()) or 1
         return {name: gained[name] / total for name in sorted(gained, key=lambda c: -gained[c])}
+
+    def with_training(self, **facts: Any) -> "Tree":
+        """With other facts of `Training`. It shares what is cached, which may be large."""
+        tree = replace(self, training=replace(self.training, **facts))
+        vars(tree).update(vars(self) | vars(tree))
+        return tree
 
     def to_dict(self) -> dict[str, Any]:
         """The export format, ready for `json.dumps`."""

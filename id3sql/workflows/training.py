@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from typing import Any
 
 from id3sql.arguments import checked
@@ -62,15 +61,13 @@ def train(
             evaluations.append(
                 evaluate_rows(reader, tree, basis, *trainer.not_held_out, folds=folds)
             )
-        training = replace(
-            tree.training,
+        return tree.with_training(
             origin=_origin(reader, table),
             evaluations=tuple(map(Evaluation.to_dict, evaluations)),
             queries=reader.queries,
             scans=reader.scans + len(evaluations),
             seconds=time.perf_counter() - started,
         )
-    return replace(tree, training=training)
 
 
 @checked
@@ -173,15 +170,14 @@ class _Trainer:
                 if (wider := missed.sample) is None:
                     profile.correct([self.selection.target.name])
                 continue
-            training = replace(
-                tree.training,
+            tree = tree.with_training(
                 rows_without_target=profile.extent.rows_without_target or unlabelled,
                 left_out=profile.left_out
                 | idle_columns(features, is_sample=sample.size is not None),
                 notes=(*tree.training.notes, *self._notes(tree, profile, start.target, features)),
                 counting_path=plan.name,
             )
-            return replace(tree, training=training), fold_trees
+            return tree, fold_trees
 
     def _notes(
         self, tree: Tree, profile: Profile, target: Feature, features: Sequence[Feature]

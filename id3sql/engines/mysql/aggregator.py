@@ -33,7 +33,7 @@ class MySQLAggregator(Aggregator):
     rows_per_statement = 1500
 
     def prepare(self, query_memory: int) -> None:
-        memory = max(query_memory, _MIN_MEMORY)
+        memory = _as_setting(query_memory)
         # First, as a strict session fails where the server caps these sizes.
         self.session.run(LENIENT)
         self.session.run(sql("SET SESSION tmp_table_size = {0}, max_heap_table_size = {0}", memory))
@@ -54,10 +54,15 @@ class MySQLAggregator(Aggregator):
     def create_work_table(self, name: Sql, columns: Mapping[Sql, Sql], memory: int) -> None:
         if self.session.needs_primary_keys:
             columns = {**columns, Sql("id3sql_row"): Sql("BIGINT AUTO_INCREMENT PRIMARY KEY")}
-        self.session.run(sql("SET SESSION max_heap_table_size = {}", max(memory, _MIN_MEMORY)))
+        self.session.run(sql("SET SESSION max_heap_table_size = {}", _as_setting(memory)))
         self.session.run(self.dialect.create_work_table(name, columns, (), in_memory=True))
 
     def table_bytes(self, words: int, rows: int) -> int:
         """A row's node or fold and the server's own marks take one more word."""
         key_words = _WORDS_PER_KEY * self.session.needs_primary_keys
         return int(rows * _HEADROOM) * 8 * (words + 1 + key_words)
+
+
+def _as_setting(memory: int) -> int:
+    """In whole kilobytes, or the server warns, and asyncmy prints that."""
+    return max(memory, _MIN_MEMORY) // 1024 * 1024
