@@ -8,13 +8,15 @@ import secrets
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor, wait
 
+import sqlalchemy as sa
+
 from benchmarks.measure import run_side
 from benchmarks.report import hardware, print_results, print_table
-from tests.servers.database import changed_url, connect
+from tests.servers.database import changed_url, connect, run_sql
 from tests.servers.sources import given_url
 
 TASKS = """
-SELECT task_id, query_id, stage_id, node_id, query LIKE '%checksum(%' AS counts_a_level,
+SELECT task_id, query_id, stage_id, node_id, query LIKE '%CROSS JOIN UNNEST(IF(%' AS counts_a_level,
        raw_input_rows, physical_input_bytes, output_bytes, split_cpu_time_ms
 FROM system.runtime.tasks JOIN system.runtime.queries USING (query_id) WHERE source = '{source}'
 """
@@ -25,7 +27,7 @@ def parse_options():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.trino", description=__doc__)
     url = given_url("trino")
     parser.add_argument("--db", default=url, required=not url, metavar="URL")
-    parser.add_argument("--table", default="tpch.sf10.orders", help="a table of TPC-H's orders")
+    parser.add_argument("--table", default="tpch.sf1.orders", help="a table of TPC-H's orders")
     return parser.parse_args()
 
 
@@ -65,7 +67,7 @@ def print_scans(tasks):
         cpu = sum(task.split_cpu_time_ms for stage in stages.values() for task in stage)
         lines.append(
             [
-                f"level {level}" if reading[0].counts_a_level else "survey",
+                f"level {level}" if reading[0].counts_a_level else "other",
                 *(f"{share:,}" for share in shares),
                 f"{sum(task.physical_input_bytes for task in reading) / 1e6:,.1f}",
                 f"{sum(task.output_bytes for task in reading) / 1e6:,.1f}",
@@ -81,7 +83,11 @@ def print_scans(tasks):
 
 def main():
     options = parse_options()
-    result, tasks = train_and_watch(options.db, options.table)
+    url = options.db
+    if "/" not in (catalog := sa.make_url(url).database):  # the sample's work table needs a schema
+        run_sql(connect(url), "CREATE SCHEMA IF NOT EXISTS id3sql_benchmark")
+        url = changed_url(url, database=f"{catalog}/id3sql_benchmark")
+    result, tasks = train_and_watch(url, options.table)
     print(f"# Trino\n\n{hardware()}\n")
     title = f"{options.table}: {result['rows']:,} rows, --max-depth 6"
     print_results(title, {"id3sql": result}, ratios=False)

@@ -58,7 +58,7 @@ class Planner:
     def take(self, resources: ExitStack, *, fill: bool = True) -> CountingPlan:
         """The rows are held until `resources` close. With `fill` off, none is coded."""
         coded = self._code_rows(resources, fill)
-        return coded if isinstance(coded, CountingPlan) else self._read_source(coded)
+        return coded if isinstance(coded, CountingPlan) else self._read_source(resources, coded)
 
     def _code_rows(self, resources: ExitStack, fill: bool) -> CountingPlan | str:
         """Code the rows into work tables, or give the reason why not."""
@@ -128,13 +128,14 @@ class Planner:
         reason = "the sample is coded once into a table of the connection's schema"
         return CountingPlan("temporary", reason, 0, packing, frontier, {partition: strategy})
 
-    def _read_source(self, why: str) -> CountingPlan:
+    def _read_source(self, resources: ExitStack, why: str) -> CountingPlan:
         partitions = self._reader.partitions
         packing = SeparateCodes(self._target, self._codings)
         # Half, because a query has both its shared rows and its groups in memory.
         memory = self._budget // len(partitions) // 2
         for partition in partitions:
             partition.aggregator.prepare(memory)
+            resources.callback(partition.aggregator.release)
         return CountingPlan(
             "source",
             f"each level is counted from the source, as {why}",

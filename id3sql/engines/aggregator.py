@@ -76,6 +76,9 @@ class Aggregator:
     def prepare(self, query_memory: int) -> None:
         """Set the connection up, with this many bytes for a query's own tables."""
 
+    def release(self) -> None:
+        """End whatever `prepare` began that would hinder the next plan."""
+
     def allow_work_tables(self) -> str | None:
         """Set up a connection that writes nothing else. Gives any reason why it may have none."""
         return None

@@ -17,7 +17,7 @@ import id3sql
 from id3sql.engines.session import statement_log
 from tests.awkward import shape, sql_scores, stored_counts, walked_counts
 from tests.servers.base import HOST, free_port
-from tests.servers.database import SQLiteDatabase
+from tests.servers.database import SQLiteDatabase, changed_url
 from tests.slow import wait_until
 
 pytestmark = pytest.mark.engines("trino")
@@ -162,6 +162,16 @@ def test_rows_that_change_during_training_are_counted_as_they_end_up(db, in_memo
     with before_statement("tagged", lambda: db.execute(change), after=1):
         grown = id3sql.train(table, "y")
     assert walked_counts(grown, table.rows()) == stored_counts(grown)
+
+
+def test_training_starts_again_where_no_work_table_can_be_made(db):
+    rows = "SELECT orderkey AS id, orderkey % 10 AS a, IF(orderkey = 35, 2, orderkey % 10 / 5) AS y"
+    no_schema = changed_url(db.url, database="iceberg")
+    table = id3sql.Table(
+        no_schema, f"{rows} FROM tpch.sf1.orders WHERE orderkey < 90000", key=["id"]
+    )
+    tree = id3sql.train(table, "y", sample=1000, max_depth=1)
+    assert (tree.training.counting_path, tree.root.counts[2]) == ("source", 1)
 
 
 def test_a_run_writes_only_what_changed_in_one_commit(db, numbers, tree):

@@ -1,6 +1,7 @@
 """Counting on Trino."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -13,6 +14,8 @@ from id3sql.engines.aggregator import (
     Groups,
     SourceScan,
 )
+from id3sql.engines.session import Interrupted
+from id3sql.errors import DatabaseError
 from id3sql.sql.compose import Sql, join, sql
 
 
@@ -24,14 +27,13 @@ class TrinoAggregator(Aggregator):
     listing = Sql("array_join(array_agg(CAST(k AS VARCHAR) || ',' || CAST(n AS VARCHAR)), ',')")
 
     def prepare(self, query_memory: int) -> None:
-        """Until the session ends. Iceberg then keeps each table at the snapshot first read."""
+        """Iceberg then keeps each table at the snapshot first read."""
+        self.session.call(lambda connection: _driver(connection).start_transaction())
 
-        def begin(connection: Connection) -> None:
-            driver: Any = connection.connection.dbapi_connection
-            if driver.transaction is None:
-                driver.start_transaction()
-
-        self.session.call(begin)
+    def release(self) -> None:
+        """In a transaction, a work table that is refused would fail every later statement."""
+        with suppress(DatabaseError, Interrupted):
+            self.session.call(lambda connection: _driver(connection).rollback())
 
     def count_source(self, scan: SourceScan, keys: Sequence[Sql]) -> list[Groups]:
         return self.fetch_all(partial(self._unnested_counts, scan), keys)
@@ -48,3 +50,7 @@ class TrinoAggregator(Aggregator):
             keys=join(sql("{} * {} + {}", key, len(keys), at) for at, key in enumerate(keys)),
         )
         return self._in_form(counts, form)
+
+
+def _driver(connection: Connection) -> Any:
+    return connection.connection.dbapi_connection
