@@ -15,6 +15,7 @@ from .tree import Prediction as Prediction
 from .tree import Relation as Relation
 from .tree import Settings as Settings
 from .tree import Tree as Tree
+from .tree.segments import segments as segments
 from .workflows import models as models
 from .workflows import schedules as schedules
 from .workflows.evaluating import drift as drift

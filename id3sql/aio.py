@@ -14,6 +14,7 @@ from id3sql.store import Version
 from id3sql.table import Table as SyncTable
 from id3sql.tree import Tree, Value
 from id3sql.tree.predictor import Row
+from id3sql.tree.segments import segments as find_segments
 from id3sql.workflows import evaluating, exporting, scoring, training
 
 P = ParamSpec("P")
@@ -86,6 +87,7 @@ class Store:
 train = _awaitable(training.train)
 plan_training = _awaitable(training.plan_training)
 evaluate = _awaitable(evaluating.evaluate)
+segments = _awaitable(find_segments)
 drift = _awaitable(evaluating.drift)
 score = _awaitable(scoring.score)
 to_sql = _awaitable(exporting.to_sql)

@@ -10,6 +10,7 @@ import typer
 from id3sql import __version__
 from id3sql.cli import (
     importing,
+    judging,
     models,
     reading,
     scheduling,
@@ -25,7 +26,7 @@ app = group(
     "Grow a decision tree inside your database, store it there and score rows there.\n\n"
     "Try it: id3sql demo"
 )
-for commands in (importing, training, reading, scoring, scheduling, models):
+for commands in (importing, training, reading, judging, scoring, scheduling, models):
     app.add_typer(commands.app)
 app.add_typer(scheduling.schedule, name="schedule")
 app.add_typer(models.commands, name="models")

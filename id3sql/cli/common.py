@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer import Option
 
 import id3sql
 from id3sql.cli.passwords import without_passwords
@@ -35,6 +36,9 @@ KeyColumns = Annotated[
     typer.Option(
         "--key", metavar="COL,...", help="The columns that identify a row, if not the primary key."
     ),
+]
+Positive = Annotated[
+    str | None, Option(metavar="LABEL", help="The class to look for, if not the model's own.")
 ]
 Connections = Annotated[
     int | None, typer.Option(metavar="N", help="The most connections to count on. Default: 2.")
@@ -142,6 +146,15 @@ def pair(text: str, flag: str, example: str) -> tuple[str, str]:
     if not equals:
         raise UsageError(f"{flag} cannot read {text!r}. Write it as in {example}.")
     return name, value
+
+
+def numbers(options: Sequence[str], flag: str, example: str) -> dict[str, float]:
+    """Of NAME=NUMBER items."""
+    pairs = [pair(item, flag, example) for item in options]
+    try:
+        return {name: float(number) for name, number in pairs}
+    except ValueError:
+        raise UsageError(f"{flag} needs numbers, as in {example}.") from None
 
 
 def given(**options: Any) -> dict[str, Any]:

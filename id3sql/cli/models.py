@@ -11,6 +11,7 @@ from id3sql.cli.common import (
     Common,
     Connections,
     Model,
+    Positive,
     ServerMemory,
     command,
     given,
@@ -107,6 +108,29 @@ def retrain(
             )
 
     _report(common, work)
+
+
+@command(commands)
+def threshold(
+    common: Common,
+    model: Model,
+    probability: Annotated[
+        float, Argument(metavar="P", help="Predict the positive class from this probability up.")
+    ],
+    positive: Positive = None,
+) -> None:
+    """Store a version with another threshold as the next one, with no training.
+
+    Example: id3sql models threshold churn 0.3
+    """
+    version = id3sql.models.threshold(common.store(), model, probability, positive=positive)
+    common.print(
+        lambda: version.to_dict() | {"threshold": probability},
+        lambda: (
+            f"Saved as {version}, with a threshold of {probability}. It is not live until it is"
+            f" promoted: id3sql models promote {version.quoted}"
+        ),
+    )
 
 
 @command(commands)

@@ -1,27 +1,24 @@
-"""`show`, `predict`, `evaluate` and `drift`."""
+"""`show` and `predict`."""
 
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
 import id3sql
 from id3sql.cli.common import (
     Common,
-    Connections,
     KeyColumns,
     Model,
-    Source,
     Where,
     command,
-    given,
     group,
     json_text,
     listed,
     note,
 )
-from id3sql.errors import RefusedError, UsageError, check_choice, did_you_mean
+from id3sql.errors import UsageError, check_choice, did_you_mean
 
 app = group()
 
@@ -138,53 +135,6 @@ def predict(
     )
 
 
-@command(app)
-def evaluate(
-    common: Common,
-    model: Model,
-    source: Source,
-    where: Where = None,
-    held_out: Annotated[
-        bool, Option("--held-out", help="Only the rows that train --holdout set aside.")
-    ] = False,
-    connections: Connections = None,
-) -> None:
-    """Compare a model's predictions with a table's true labels.
-
-    Example: id3sql evaluate churn customers --where "joined >= '2026-01-01'"
-    """
-    from id3sql.report.evaluation import evaluation_text
-
-    tree, table = common.store().load(model), common.table(source, where)
-    result = id3sql.evaluate(tree, table, held_out=held_out, **given(connections=connections))
-    common.print(result.to_dict, lambda: evaluation_text(result))
-
-
-@command(app)
-def drift(
-    common: Common,
-    model: Model,
-    source: Source,
-    where: Where = None,
-    check: Annotated[
-        bool, Option("--check", help="Exit with code 3 if anything has moved far.")
-    ] = False,
-    connections: Connections = None,
-) -> None:
-    """Show how far a table's columns and predictions have moved from training.
-
-    Example: id3sql drift churn customers
-    """
-    from id3sql.evaluation.drift import Level
-    from id3sql.report.evaluation import drift_text
-
-    tree, table = common.store().load(model), common.table(source, where)
-    result = id3sql.drift(tree, table, **given(connections=connections))
-    common.print(result.to_dict, lambda: drift_text(result))
-    if check and result.level is Level.FAR:
-        raise Exit(RefusedError.exit_code)
-
-
 def _format_of(output: Path | None) -> Format:
     suffix = "" if output is None else output.suffix.lower()
     if suffix not in _FORMAT_OF_SUFFIX:
@@ -197,9 +147,9 @@ def _format_of(output: Path | None) -> Format:
 
 def _assignment(text: str, tree: "id3sql.Tree") -> tuple[str, Any]:
     # A column's name may itself hold "=".
-    known = [name for name in tree.features if text.startswith(f"{name}=")]
+    known = [name for name in tree.columns if text.startswith(f"{name}=")]
     column = max(known, key=len) if known else text.partition("=")[0]
     if column == text:
-        raise UsageError(f"Write {text!r} as COL=VALUE. {did_you_mean(text, tree.features)}")
+        raise UsageError(f"Write {text!r} as COL=VALUE. {did_you_mean(text, tree.columns)}")
     value = text[len(column) + 1 :]
     return column, {"NULL": None, "'NULL'": "NULL"}.get(value, value)

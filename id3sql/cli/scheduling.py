@@ -37,6 +37,10 @@ UpdatedColumn = Annotated[
     str | None,
     Option(metavar="COL", help="Read only the rows in which this time has moved on, most runs."),
 ]
+Reasons = Annotated[
+    int | None,
+    Option(metavar="N", help="Add N columns with what raised each row's probability most."),
+]
 Name = Annotated[str, Argument(metavar="NAME", help="A schedule's name.")]
 AnyName = Annotated[str | None, Argument(metavar="NAME", help="One schedule. Default: all.")]
 
@@ -75,6 +79,7 @@ def add(
     where: Where = None,
     checks: Checks = None,
     updated_column: UpdatedColumn = None,
+    reasons: Reasons = None,
 ) -> None:
     """Score now, and then again on a timetable.
 
@@ -93,6 +98,7 @@ def add(
         name=name,
         check=check_choices(checks),
         updated_column=updated_column,
+        reasons=reasons,
         **when,
     )
     common.print(

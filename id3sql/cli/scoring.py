@@ -6,7 +6,7 @@ from typer import Option
 
 import id3sql
 from id3sql.cli.common import Common, KeyColumns, Model, Source, Where, command, group
-from id3sql.cli.scheduling import Checks, Into, UpdatedColumn, check_choices
+from id3sql.cli.scheduling import Checks, Into, Reasons, UpdatedColumn, check_choices
 
 app = group()
 
@@ -27,6 +27,7 @@ def score(
     ] = False,
     checks: Checks = None,
     updated_column: UpdatedColumn = None,
+    reasons: Reasons = None,
 ) -> None:
     """Write a prediction for each row into a table, in one atomic step.
 
@@ -43,5 +44,6 @@ def score(
         force=force,
         check=check_choices(checks),
         updated_column=updated_column,
+        reasons=reasons,
     )
     common.print(run.to_dict, lambda: run_text(run))

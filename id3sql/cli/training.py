@@ -17,6 +17,7 @@ from id3sql.cli.common import (
     given,
     group,
     listed,
+    numbers,
     pair,
     progress_bar,
 )
@@ -77,6 +78,9 @@ def train(
     holdout_by: Annotated[
         str | None, Option(metavar="COL", help="Keep rows with the same value together.")
     ] = None,
+    holdout_last: Annotated[
+        str | None, Option(metavar="COL", help="Hold out the rows that come last by this column.")
+    ] = None,
     cv: Annotated[int | None, Option(metavar="K", help="Also cross-validate in K folds.")] = None,
     sample: Annotated[
         str | None,
@@ -113,6 +117,7 @@ def train(
         on_unseen=on_unseen,
         holdout=holdout,
         holdout_by=holdout_by,
+        holdout_last=holdout_last,
         cv=cv,
         sample=int(sample) if sample and sample.isdecimal() else sample,
         connections=connections,
@@ -169,9 +174,4 @@ def _bins(options: list[str]) -> dict[str, list[str]]:
 def _class_weight(items: list[str]) -> str | dict[str, float] | None:
     if items in ([], ["balanced"]):
         return items[0] if items else None
-    example = "balanced or yes=5,no=1"
-    pairs = [pair(item, "--class-weight", example) for item in items]
-    try:
-        return {label: float(weight) for label, weight in pairs}
-    except ValueError:
-        raise UsageError(f"--class-weight needs numbers, as in {example}.") from None
+    return numbers(items, "--class-weight", "balanced or yes=5,no=1")

@@ -14,7 +14,7 @@ from id3sql.counting.strategy import CountRequest
 from id3sql.engines.aggregator import Groups
 from id3sql.errors import Id3sqlError
 from id3sql.learn.counts import ROOT, Counts, Layout, Split
-from id3sql.learn.segments import Integers
+from id3sql.learn.ragged import Integers
 from id3sql.table.reader import Partition, Reader
 from id3sql.tree import Feature
 

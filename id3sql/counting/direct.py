@@ -21,7 +21,7 @@ def source_frontier(source: Source, features: Sequence[Feature]) -> Frontier:
         feature = features[split.feature]
         return feature, feature.conditions([each.codes for each in split.branches])
 
-    return Frontier(source.dialect, source.columns, test_of)
+    return Frontier(source.dialect, source.columns_of(features), test_of)
 
 
 class DirectStrategy(CountStrategy):

@@ -11,7 +11,7 @@ from id3sql.counting.sampling import ValueCounts
 from id3sql.counting.selection import InputColumn
 from id3sql.learn.binning import choose_edges
 from id3sql.learn.boundaries import ClassValues, find_boundaries
-from id3sql.learn.segments import Numbers
+from id3sql.learn.ragged import Numbers
 from id3sql.sql.compose import any_of, join, one_of, sql
 from id3sql.table.reader import Reader
 from id3sql.tree import Feature, Kind, Value

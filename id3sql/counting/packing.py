@@ -9,7 +9,7 @@ import numpy as np
 
 from id3sql.engines.aggregator import NODE, Groups
 from id3sql.learn.counts import Counts, Layout
-from id3sql.learn.segments import Integers
+from id3sql.learn.ragged import Integers
 from id3sql.sql.compose import Sql, join, sql
 from id3sql.sql.conditions import Coding
 

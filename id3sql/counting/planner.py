@@ -51,7 +51,7 @@ class Planner:
         self._fold = fold
         self._budget = budget
         self._target, *self._codings = (
-            coding(source.dialect, source.columns[each.name], each)
+            coding(source.dialect, source.column_for(each), each)
             for each in (profile.target, *profile.features)
         )
 

@@ -47,11 +47,7 @@ class Profile:
         self._settings = settings
         self._inputs = {each.name: each for each in (selection.target, *selection.features)}
         self.categories = Categories(reader, selection.target, classic=settings.classic)
-        self._binned = {
-            each.name: Feature(each.name, each.kind, edges=each.edges)
-            for each in selection.features
-            if each.edges is not None
-        }
+        self._binned = {each.name: each.fixed for each in selection.features if each.fixed}
         self.left_out = dict(selection.left_out)
         self._clustered: dict[str, set[Value]] = {}
         self._marked: dict[str, Feature] = {}
@@ -95,7 +91,7 @@ class Profile:
         pending = [
             each
             for each in self._inputs.values()
-            if each.edges is None and each.name not in categories.features
+            if each.fixed is None and each.name not in categories.features
         ]
         if self._has_sample:
             # Numbers come back faster by themselves, which is worth a second scan if that is short.

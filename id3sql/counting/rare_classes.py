@@ -14,11 +14,11 @@ from id3sql.counting.sampling import (
     value_order,
 )
 from id3sql.counting.selection import InputColumn
-from id3sql.learn.boundaries import rare_among
 from id3sql.sql.compose import Sql, any_of, one_of, sql
 from id3sql.sql.conditions import coding, matches
 from id3sql.table.reader import Reader
 from id3sql.tree import Condition, Feature, Value
+from id3sql.tree.decision import rare_among
 
 _MAX_MARKS = 1000
 _MIN_MARK_BITS = 3

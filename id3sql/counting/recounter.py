@@ -128,7 +128,7 @@ class SqlRecounter:
                 branches = [*zip(self._branches(node), below, strict=True)]
                 steps[node] = Fork(self.features[node.feature], branches, at)
         source = self._reader.source
-        return route(source.dialect, source.columns, steps[nodes[0]])
+        return route(source.dialect, source.columns_of(self.features), steps[nodes[0]])
 
     def _branches(self, node: GrowingNode) -> list[Condition]:
         return self.features[node.feature].conditions([each.codes for each in node.children])
@@ -137,7 +137,7 @@ class SqlRecounter:
         source = self._reader.source
         is_other = feature.is_categorical and not feature.is_pooled
         condition = Condition(values=(), null=not feature.counts[NULL_CODE], other=is_other)
-        return matches(source.dialect, source.columns[feature.name], feature, condition)
+        return matches(source.dialect, source.column_for(feature), feature, condition)
 
     def _having_new(self, features: set[int]) -> set[int]:
         """Those with a value or NULL that growth never met, from one scan."""
@@ -201,7 +201,7 @@ class SqlRecounter:
             return
         source, feature = self._reader.source, self.features[node.feature]
         for child, condition in zip(node.children, self._branches(node), strict=True):
-            test = matches(source.dialect, source.columns[feature.name], feature, condition)
+            test = matches(source.dialect, source.column_for(feature), feature, condition)
             yield from self._paths(child, [*above, test])
 
 

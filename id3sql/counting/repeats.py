@@ -26,13 +26,15 @@ def repeat_notes(
     Rows that repeat by chance will do so in use too. They differ from copies in that they fill
     much of what the columns allow, or in that their classes differ.
     """
-    varied = sorted((each for each in features if _repeats(each)), key=_bits, reverse=True)
+    varied = sorted(
+        (each for each in features if _repeats(each) and not each.part), key=_bits, reverse=True
+    )
     varied = varied[:_MAX_COLUMNS]
     if not varied or (among := _slice(source, varied[0])) is None:
         return
     names = [sql("v{}", at) for at in range(len(varied))]
     outputs = [sql("{} AS {}", _value(source, f), n) for f, n in zip(varied, names, strict=True)]
-    label = coding(source.dialect, source.columns[target.name], target).expression
+    label = coding(source.dialect, source.column_for(target), target).expression
     query = sql(
         "SELECT COUNT(*), SUM(tested), SUM(is_shared * tested), SUM(is_shared * is_pure * tested),"
         " {distinct} FROM (SELECT {names}, SUM(CASE WHEN side > 0 THEN 1 ELSE 0 END) AS tested,"
@@ -57,7 +59,7 @@ def repeat_notes(
 
 
 def _value(source: Source, feature: Feature) -> Sql:
-    exact = source.columns[feature.name].exact
+    exact = source.column_for(feature).exact
     return source.dialect.text_start(exact, _TEXT_BYTES) if feature.kind is Kind.TEXT else exact
 
 
@@ -80,5 +82,5 @@ def _slice(source: Source, feature: Feature) -> Sql | None:
     if not codes:
         return None
     code = sorted(codes, key=feature.counts.__getitem__)[len(codes) // 2]
-    column = source.columns[feature.name]
+    column = source.column_for(feature)
     return matches(source.dialect, column, feature, feature.condition([code]))

@@ -4,18 +4,21 @@ import re
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import date, timedelta
 
 from id3sql.counting.categories import MAX_VALUES
+from id3sql.counting.selection import absolute_date_name
 from id3sql.sql.compose import sql
 from id3sql.table.reader import Reader
 from id3sql.table.source import Source
-from id3sql.tree import NULL_CODE, Feature, Kind, Tree
+from id3sql.tree import NULL_CODE, DatePart, Feature, Kind, Tree, Value
 from id3sql.tree.words import plain_spelling, value_words
 
 _MAX_EXAMPLES = 3
 _FEW_VALUES = 12  # as categories, they do no worse than with thresholds
 _MIN_IDENTIFIERS = 10
 _NEARLY_ALL = 0.9
+_ONE_ROUND = timedelta(days=1.5 * 365)
 _DAY = r"\d{4}-\d\d-\d\d"
 _TEXT_KINDS = (  # each with whether a cast reads it; digits after a leading zero are a code
     (r"[-+]?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)([eE][-+]?\d+)?", Kind.FLOAT, True),
@@ -31,7 +34,7 @@ def idle_columns(features: Sequence[Feature], *, is_sample: bool) -> dict[str, s
     """The columns that cannot split anything, each with the reason."""
     reasons = {}
     for feature in features:
-        if feature.counts.count(0) == feature.width - 1:
+        if feature.counts.count(0) == feature.width - 1 and not feature.part:
             if feature.counts[NULL_CODE]:
                 reasons[feature.name] = "always NULL"
             elif feature.is_pooled:
@@ -98,11 +101,33 @@ def memorised_notes(tree: Tree) -> Iterator[str]:
         if (
             values >= _MIN_IDENTIFIERS
             and values > _NEARLY_ALL * sum(feature.counts[1:-1])
-            and not feature.is_pooled
+            and not (feature.is_pooled or feature.part)
         ):
             yield (
                 f"{name!r} has a different value in nearly every row, like an identifier, so the"
                 f" tree only remembers those rows. Leave it out with --exclude {shlex.quote(name)}."
+            )
+
+
+def date_notes(tree: Tree, features: Sequence[Feature]) -> Iterator[str]:
+    """For splits that may hold only for the days of training. `features` has unused ones too."""
+    cuts: dict[str, Value] = {}
+    for place in tree.places if any(each.kind.is_temporal for each in features) else ():
+        if place.step and (cut := place.step[1].at_least) and isinstance(cut, date):
+            cuts[place.step[0]] = max(cut, cuts.get(place.step[0], cut))
+    for name, cut in cuts.items():
+        has_parts = any(each.source == name for each in features)
+        mend = shlex.quote(absolute_date_name(name) if has_parts else name)
+        yield (
+            f"{name!r} is split on an absolute date, and every future row falls on one side:"
+            f" from {value_words(cut)} on. To leave that out, train with --exclude {mend}."
+        )
+    for each in features:
+        month = Feature.of_part(DatePart.MONTH, each.name).name
+        if month in tree.features and each.edges and each.edges[-1] - each.edges[0] < _ONE_ROUND:
+            yield (
+                f"The rows have most months of {each.name!r} only once, so what {month} shows may"
+                f" not come again. To leave it out, train with --exclude {shlex.quote(month)}."
             )
 
 
@@ -126,7 +151,7 @@ def _unreadable_values(reader: Reader, features: Sequence[Feature]) -> Iterator[
         (feature, column)
         for feature in features
         if feature.counts[NULL_CODE] and feature.kind is not Kind.TEXT
-        if (column := reader.source.columns[feature.name]).fetched != column.raw
+        if (column := reader.source.column_for(feature)).fetched != column.raw
     ]
     if not doubtful:
         return

@@ -10,7 +10,7 @@ from id3sql.engines.session import Session
 from id3sql.sql.compose import Sql, batched, bisect, case, join, sql
 
 if TYPE_CHECKING:
-    from id3sql.learn.segments import Integers
+    from id3sql.learn.ragged import Integers
 
 CountsForm = Literal["rows", "text", "list"]
 """How counts come back: as they are; with values `as_text`; or, for integers on an engine with a

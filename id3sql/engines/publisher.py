@@ -34,6 +34,8 @@ class Staged:
     answer_types: Mapping[Sql, Sql]
     version: int
     label_kind: Kind
+    text_columns: Sequence[Sql]
+    """Of the answers' columns. The others, but for the prediction, hold numbers."""
     labels: Mapping[int, Sql]
     """The literal of each class that the checks watch, by its index."""
     other_class: int
@@ -242,11 +244,13 @@ class Publisher(ABC):
 
     def _differs(self) -> Sql:
         """Whether the `old` score is not the `answer`."""
+        kinds = dict.fromkeys(self._stage.text_columns, Kind.TEXT)
+        kinds[Sql("prediction")] = self._stage.label_kind
         differences = [
             self.dialect.differ(
                 sql("old.{}", name),
                 sql("answer.{}", name),
-                self._stage.label_kind if name == "prediction" else Kind.FLOAT,
+                kinds.get(name, Kind.FLOAT),
             )
             for name in self._stage.answer_types
         ]

@@ -5,10 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from id3sql.tree import Condition, NodeView, Tree, Value
+from id3sql.tree.segments import VALUES_PER_RULE
 from id3sql.tree.values import to_json
-from id3sql.tree.words import rule_words
-
-_VALUES_PER_RULE = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +51,7 @@ class Difference:
             if labels[0] == labels[1]:
                 unchanged += 1
             else:
-                words = rule_words(leaf.conditions, _VALUES_PER_RULE)
+                words = (new if test in after else old).rule(leaf, VALUES_PER_RULE)
                 rules.append(RuleChange(words, labels[0], labels[1], leaf.rows))
         was, now = ({"target": tree.target, **tree.settings.to_dict()} for tree in (old, new))
         return cls(

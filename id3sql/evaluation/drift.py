@@ -235,7 +235,7 @@ class _Watch:
 
     def _words(self, codes: list[int]) -> str:
         condition = self.feature.condition(codes)
-        words = condition_words(self.feature.name, condition)
+        words = condition_words(self.feature, condition)
         if condition.other and not self.feature.is_pooled:
             return words.removesuffix("any rare value") + "a new value"
         return shortened(words, _LETTERS_PER_VALUE)

@@ -1,13 +1,18 @@
 """Evaluating a tree: on a table, inside the database, or from the counts that it stores."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from id3sql.evaluation.look_alikes import look_alike_note, unknown_label_note
 from id3sql.evaluation.metrics import Basis, Evaluation, ScoredGroup
 from id3sql.sql.compose import Sql, sql
-from id3sql.table.holdout import is_training_source, may_hide_training_rows, trained_on
+from id3sql.table.holdout import (
+    filter_holds,
+    is_training_source,
+    may_hide_training_rows,
+    trained_on,
+)
 from id3sql.table.queries import LeafCounts, count_by_leaf
 from id3sql.table.reader import Reader
 from id3sql.table.table import Table
@@ -16,27 +21,36 @@ from id3sql.tree import Key, Tree
 _STOPPED_WORTH_A_SCAN = 0.01
 
 
-def evaluate_rows(
-    reader: Reader,
-    tree: Tree,
-    basis: Basis,
-    *conditions: Sql,
-    folds: tuple[Sql, Sequence[Tree]] | None = None,
+def evaluate_rows(reader: Reader, tree: Tree, basis: Basis, *conditions: Sql) -> Evaluation:
+    """In one scan."""
+    [counts] = count_by_leaf(reader, [tree], *conditions)
+    evaluation = evaluate_counts(tree, basis, [(tree, counts)])
+    if conditions:  # the rest of the table that it was trained on
+        return evaluation
+    return replace(evaluation, notes=tuple(_spelling_notes(reader, tree, evaluation, counts)))
+
+
+def evaluate_counts(
+    tree: Tree, basis: Basis, counted: Iterable[tuple[Tree, LeafCounts]]
 ) -> Evaluation:
-    """In one scan. With `folds` (a row's fold, and a tree for each), those trees answer instead."""
-    chooser, trees = folds or (None, [tree])
+    """Each set of counts comes with the tree that answers for it: this one, or a fold's."""
     groups, without_target = [], 0
-    counted = count_by_leaf(reader, trees, *conditions, chooser=chooser)
-    for answering, counts in zip(trees, counted, strict=True):
-        for node_id, actual in sorted(counts.items()):
-            place = answering.places[node_id]
+    for answering, counts in counted:
+        for node_id, labels in sorted(counts.items()):
+            place, actual = answering.places[node_id], dict(labels)
             without_target += actual.pop(None, 0)
             probabilities = dict(zip(tree.classes, place.probabilities, strict=True))
             groups.append(ScoredGroup(place.label, probabilities, actual))
-    evaluation = _evaluation(tree, groups, basis, without_target)
-    if conditions or folds:  # the rest of the table that it was trained on
-        return evaluation
-    return replace(evaluation, notes=tuple(_spelling_notes(reader, tree, evaluation, counted[0])))
+    return _evaluation(tree, groups, basis, without_target)
+
+
+def by_class(tree: Tree, counts: LeafCounts) -> dict[int, tuple[int, ...]]:
+    """As `Training.held_out_counts`."""
+    table = {}
+    for node_id, labels in sorted(counts.items()):
+        known = [labels[each] for each in tree.classes]
+        table[node_id] = (*known, labels.total() - labels[None] - sum(known))
+    return table
 
 
 def basis_of(reader: Reader, table: Table, tree: Tree) -> Basis:
@@ -46,14 +60,17 @@ def basis_of(reader: Reader, table: Table, tree: Tree) -> Basis:
         return Basis.MAY_INCLUDE_TRAINING
     if not is_training_source(tree, table.source):
         return Basis.OTHER_TABLE
+
+    def overlaps(*, by_filter: bool) -> bool:
+        rows = reader.source.select([1], trained_on(reader.source, tree, by_filter=by_filter))
+        return bool(reader.session.value(sql("{} LIMIT 1", rows)))
+
+    if not overlaps(by_filter=False):
+        return Basis.HOLDOUT
     if origin.where == table.where and tree.settings.holdout is None:
         return Basis.TRAINING
-    overlap = sql("{} LIMIT 1", reader.source.select([1], trained_on(reader.source, tree)))
-    return Basis.MAY_INCLUDE_TRAINING if reader.session.value(overlap) else Basis.HOLDOUT
-
-
-def stored_evaluations(tree: Tree) -> list[Evaluation]:
-    return [Evaluation.from_dict(each, tree.target_kind) for each in tree.training.evaluations]
+    is_apart = origin.where is not None and not overlaps(by_filter=True)
+    return Basis.HOLDOUT if is_apart and filter_holds(reader, tree) else Basis.MAY_INCLUDE_TRAINING
 
 
 def training_accuracy(tree: Tree) -> float:
@@ -90,7 +107,7 @@ def _spelling_notes(
     stopped: Counter[str] = Counter()
     for node_id, actual in counts.items():
         if isinstance(node := tree.places[node_id].node, Key):
-            stopped[node.column] += actual.total()
+            stopped[node.column] += actual.total() - actual[None]
     for column in tree.features:
         if stopped[column] >= _STOPPED_WORTH_A_SCAN * evaluation.rows and (
             note := look_alike_note(reader, tree, column)

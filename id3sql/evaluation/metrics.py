@@ -10,9 +10,9 @@ from statistics import fmean
 from typing import Any, Self
 
 from id3sql.errors import Id3sqlError
-from id3sql.evaluation.ranking import Curve, Decile, Ranking
-from id3sql.tree.serialization import require, typed
-from id3sql.tree.values import Kind, Value, coerce, to_json
+from id3sql.evaluation.costs import Cheapest
+from id3sql.evaluation.ranking import CalibrationBin, Curve, Decile, Ranking, Threshold
+from id3sql.tree.values import Value, to_json
 
 MAX_UNKNOWN_LABELS = 1000
 _MAX_CURVES = 6
@@ -84,6 +84,13 @@ class Evaluation:
     roc: Mapping[Value, Curve]
     """The positive class's curve or, with none, those of the commonest classes."""
     deciles: tuple[Decile, ...]
+    average_precision: float | None = None
+    """The positive class's or, with none, the mean over the labels that have rows."""
+    brier: float | None = None
+    """With more than two classes, the sum over them. None if an earlier release stored this."""
+    thresholds: tuple[Threshold, ...] = ()
+    """For the positive class, one for each probability that the rows have, from the top."""
+    cost: Cheapest | None = None
     rows_without_target: int = 0
     notes: tuple[str, ...] = ()
     """Causes of wrong answers that lie in the rows, each with its mend."""
@@ -126,16 +133,17 @@ class Evaluation:
                 for group, size in sized
             )
 
-        aucs = tuple(
-            ranking(label).auc() if any(row) else None
-            for label, row in zip(labels, confusion, strict=True)
+        # One at a time, as a thousand classes' rankings would fill the memory.
+        figures = (
+            (each.auc(), each.average_precision(), each.brier()) for each in map(ranking, labels)
         )
+        aucs, precisions, briers = zip(*figures, strict=True)
         if len(classes) == 2:
             positive = classes[1] if positive is None else positive
-            auc = aucs[position[positive]]
+            auc, brier = aucs[position[positive]], briers[position[positive]]
         else:
-            defined = [each for each in aucs if each is not None]
-            auc = fmean(defined) if defined else None
+            auc, brier = _mean(aucs), math.fsum(briers)
+        ranked = Ranking(()) if positive is None else ranking(positive)
         commonest = sorted(classes, key=lambda label: -sum(confusion[position[label]]))
         drawn = sorted(commonest[:_MAX_CURVES]) if positive is None else [positive]
         return cls(
@@ -148,7 +156,10 @@ class Evaluation:
             log_loss=math.fsum(losses) / sum(size for _, size in sized),
             class_aucs=aucs,
             roc={label: curve for label in drawn if (curve := ranking(label).roc())},
-            deciles=() if positive is None else ranking(positive).deciles(),
+            deciles=ranked.deciles(),
+            average_precision=_mean(precisions) if positive is None else ranked.average_precision(),
+            brier=brier,
+            thresholds=ranked.thresholds(),
             rows_without_target=rows_without_target,
         )
 
@@ -174,6 +185,18 @@ class Evaluation:
     def lift(self) -> float | None:
         """How many times commoner the positive class is in the top 10% of rows than in all."""
         return self.deciles[0].lift if self.deciles else None
+
+    @property
+    def calibration(self) -> tuple[CalibrationBin, ...]:
+        """The positive class's probabilities beside the rates that came of them."""
+        return Ranking.of(self.thresholds).calibration()
+
+    @property
+    def flagged_and_missed(self) -> tuple[int, int]:
+        """The rows that are predicted to be positive, and the positive ones that are not."""
+        at = self.labels.index(self.positive)
+        flagged = sum(row[at] for row in self.confusion)
+        return flagged, sum(self.confusion[at]) - self.confusion[at][at]
 
     @cached_property
     def per_class(self) -> tuple[ClassScore, ...]:
@@ -208,6 +231,8 @@ class Evaluation:
             "balanced_accuracy": self.balanced_accuracy,
             "auc": self.auc,
             "log_loss": self.log_loss,
+            "average_precision": self.average_precision,
+            "brier": self.brier,
             "positive": to_json(self.positive),
             "lift": self.lift,
             "per_class": [
@@ -216,66 +241,15 @@ class Evaluation:
             "labels": [to_json(label) for label in self.labels],
             "confusion": [list(row) for row in self.confusion],
             "deciles": [asdict(decile) for decile in self.deciles],
+            "calibration": [asdict(each) for each in self.calibration],
+            "thresholds": [asdict(each) for each in self.thresholds],
+            "cost": self.cost and self.cost.to_dict(),
             "roc": [
                 {"label": to_json(label), "points": [list(point) for point in curve]}
                 for label, curve in self.roc.items()
             ],
             "notes": list(self.notes),
         }
-
-    @classmethod
-    def from_dict(cls, document: Any, kind: Kind | None = None) -> Self:
-        """Read what `to_dict` gave. With the target's `kind`, labels get their type back."""
-        try:
-            evaluation = cls._read(document, kind)
-            evaluation._check()
-        except KeyError as error:
-            problem = f"{error} is missing"
-        except (OverflowError, TypeError, ValueError) as error:
-            problem = str(error)
-        else:
-            return evaluation
-        raise Id3sqlError(
-            f"The model's stored evaluation is not valid: {problem}. Export the model again, or"
-            " take 'evaluations' out of its file."
-        )
-
-    @classmethod
-    def _read(cls, document: Any, kind: Kind | None) -> Self:
-        require(isinstance(document, Mapping), "it must be an object")
-        positive = document["positive"]
-        return cls(
-            basis=Basis(document["basis"]),
-            labels=tuple(_label(each, kind) for each in _list(document["labels"])),
-            confusion=tuple(tuple(map(_count, _list(row))) for row in _list(document["confusion"])),
-            majority=_label(document["majority"], kind),
-            positive=None if positive is None else _label(positive, kind),
-            auc=_optional_share(document["auc"]),
-            log_loss=_number(document["log_loss"], most=100),
-            class_aucs=tuple(_optional_share(each["auc"]) for each in _list(document["per_class"])),
-            roc={
-                _label(each["label"], kind): tuple(
-                    (_number(x), _number(y)) for x, y in each["points"]
-                )
-                for each in _list(document["roc"])
-            },
-            deciles=tuple(
-                Decile(_number(each["rate"]), _number(each["lift"], 11), _number(each["captured"]))
-                for each in _list(document["deciles"])
-            ),
-            rows_without_target=_count(document.get("rows_without_target", 0)),
-            notes=tuple(typed(each, str, "a note") for each in _list(document.get("notes", []))),
-        )
-
-    def _check(self) -> None:
-        sizes = {len(self.confusion), len(self.class_aucs), *map(len, self.confusion)}
-        require(sizes == {len(set(self.labels))} == {len(self.labels)}, "it misfits its labels")
-        require(self.rows, "it has no rows")
-        require(self.majority in self.labels, "'majority' is not among the labels")
-        require(self.positive in (None, *self.labels), "'positive' is not among the labels")
-        require(len(self.deciles) in (0, 10), "there must be ten deciles or none")
-        require(self.positive is not None or not self.deciles, "deciles need a 'positive'")
-        require(self.roc.keys() <= set(self.labels), "a ROC curve is for none of the labels")
 
 
 def _labels(groups: Sequence[ScoredGroup], classes: Sequence[Value]) -> tuple[Value, ...]:
@@ -290,29 +264,6 @@ def _labels(groups: Sequence[ScoredGroup], classes: Sequence[Value]) -> tuple[Va
     return (*classes, *sorted(unknown, key=lambda label: (isinstance(label, str), label)))
 
 
-def _label(raw: Any, kind: Kind | None) -> Value:
-    usable = type(raw) in (str, int, float) and raw not in (math.inf, -math.inf)
-    label = (raw if kind is None else coerce(raw, kind)) if usable and raw == raw else None
-    require(label is not None, f"{raw!r:.40} is no label")
-    str(label).encode()  # JSON can spell lone surrogates, which cannot be printed
-    return label
-
-
-def _count(raw: Any) -> int:
-    if type(raw) is not int or not 0 <= raw < 2**63:
-        raise ValueError(f"{raw!r:.40} is no count")
-    return raw
-
-
-def _number(raw: Any, most: float = 1) -> float:
-    if type(raw) not in (int, float) or not 0 <= raw <= most:
-        raise ValueError(f"{raw!r:.40} is no number from 0 to {most}")
-    return float(raw)
-
-
-def _optional_share(raw: Any) -> float | None:
-    return None if raw is None else _number(raw)
-
-
-def _list(raw: Any) -> list[Any]:
-    return typed(raw, list, "a table or a curve")
+def _mean(figures: Iterable[float | None]) -> float | None:
+    defined = [each for each in figures if each is not None]
+    return fmean(defined) if defined else None

@@ -13,6 +13,7 @@ from id3sql.tree import NULL_CODE, Condition, Feature, Prediction, Tree
 from id3sql.tree.values import to_json
 from id3sql.tree.words import value_words
 
+NEVER_PREDICTS = "The tree never predicts"
 _EXAMPLES = 3
 _MAX_END_BIN_SHARE = 0.15
 ODDS_SWING = 2.5
@@ -45,7 +46,8 @@ def far_ranges(tree: Tree, feature: Feature) -> dict[int, Condition]:
     Numbers creep on, so they may leave their range by half its width, and later dates are
     expected. Where an end's bin holds many rows, its edge does not tell where the range ends.
     """
-    if len(feature.edges) < 2 or not feature.counts or feature.name in tree.settings.bins:
+    is_fixed = feature.part or feature.name in tree.settings.bins
+    if len(feature.edges) < 2 or not feature.counts or is_fixed:
         return {}
     low, high = feature.edges[0], feature.edges[-1]
     ranges = {}
@@ -58,7 +60,7 @@ def far_ranges(tree: Tree, feature: Feature) -> dict[int, Condition]:
     return {code: each for code, each in ranges.items() if feature.counts[code] <= most}
 
 
-def unpredicted_notes(tree: Tree) -> Iterator[str]:
+def unpredicted_notes(tree: Tree, *, blame_limits: bool) -> Iterator[str]:
     """For the classes that have training rows, yet are no leaf's answer."""
     predicted = zip(tree.root.counts, training_predictions(tree), strict=True)
     missing = [at for at, (rows, answers) in enumerate(predicted) if rows and not answers]
@@ -71,7 +73,7 @@ def unpredicted_notes(tree: Tree) -> Iterator[str]:
     at, label = missing[0], to_json(tree.classes[missing[0]])
     highest = max(place.probabilities[at] for place in tree.places if not place.children)
     is_small = tree.root.counts[at] < max(tree.root.counts) / 2
-    if tree.training.notes and tree.leaves < len(tree.classes):  # so far, only of limits
+    if blame_limits and tree.leaves < len(tree.classes):
         mend = "Loosen the limit that stopped growth."
     elif tree.leaves == 1:
         mend = "No split was kept: see any columns left out, or add some that bear on the target."
@@ -85,4 +87,4 @@ def unpredicted_notes(tree: Tree) -> Iterator[str]:
         mend = "To favour small classes, train with --class-weight balanced."
     else:
         mend = "Add columns that tell such rows from the others."
-    yield f"The tree never predicts {named}. {mend}"
+    yield f"{NEVER_PREDICTS} {named}. {mend}"

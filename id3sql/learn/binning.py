@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from id3sql.learn.segments import Flags, Floats, Integers, Numbers, Segments
+from id3sql.learn.ragged import Flags, Floats, Integers, Numbers, Ragged
 from id3sql.tree import Kind, Value
 from id3sql.tree.values import coerce
 
@@ -116,7 +116,7 @@ def _windows(rows: Numbers, most: int) -> tuple[Numbers, Numbers]:
         share = shares[(descending[:bins] <= shares).argmax()]
         heavy = rows > share
         beside_heavy = heavy[:-1] | heavy[1:]
-        runs = Segments.of_equal((np.minimum(rows, share).cumsum()[:-1] / share).astype(np.int64))
+        runs = Ragged.of_equal((np.minimum(rows, share).cumsum()[:-1] / share).astype(np.int64))
         free = runs.sums(beside_heavy) == 0
         fixed = beside_heavy.nonzero()[0]
         if (excess := int(free.sum()) + len(fixed) - most) <= 0:

@@ -1,14 +1,12 @@
 """Where along a column a class begins or ends, so that a bin edge can lie exactly there."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from id3sql.learn.segments import Flags, Floats, Integers, Segments
+from id3sql.learn.ragged import Flags, Floats, Integers, Ragged
 
 MAX_BOUNDARIES = 2000
-_RARE_SHARE = 0.05
 _MIN_BITS = 10
 _REACHES = (0, 2, 6, 14, 30)
 """How many more of a class's values are taken to measure its density."""
@@ -28,13 +26,6 @@ class Boundaries(NamedTuple):
     """Ascending. Gap i lies between the values of ranks i and i + 1."""
     is_sharp: Flags
     """Whether a rare class begins or ends there, or one class gives way to another outright."""
-
-
-def rare_among(class_rows: Sequence[int]) -> list[bool]:
-    """Under 5% of the rows, and under a quarter of an even share, but with some."""
-    share = min(_RARE_SHARE, 1 / (4 * max(sum(map(bool, class_rows)), 1)))
-    least = share * sum(class_rows)
-    return [0 < rows < least for rows in class_rows]
 
 
 def find_boundaries(sample: ClassValues, is_rare: Flags) -> Boundaries:
@@ -76,7 +67,7 @@ def _beginnings(sample: ClassValues, totals: Integers) -> Floats:
     spread evenly, the chance of that would be (s / (s + g))^k.
     """
     values, classes, rows = sample
-    by_class = Segments.of_equal(classes)
+    by_class = Ragged.of_equal(classes)
     through = totals.cumsum()[values]
     before = through - totals[values]
     absent = before - np.concatenate([[0], through[:-1]])

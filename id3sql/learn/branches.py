@@ -38,6 +38,21 @@ def place_thresholds(root: GrowingNode, features: Sequence[Feature]) -> None:
         visit(root)
 
 
+def move_null_tests_to_dates(root: GrowingNode, features: Sequence[Feature]) -> None:
+    """A test for NULL costs least on one of a date's parts, but is about the date itself."""
+    positions = {each.name: at for at, each in enumerate(features)}
+    dates = {
+        at: positions[each.column]
+        for at, each in enumerate(features)
+        if each.part and each.column in positions
+    }
+    for node in root.walk() if dates else ():
+        is_null = [child.codes == (NULL_CODE,) for child in node.children]
+        if node.feature in dates and sorted(is_null) == [False, True]:
+            node.feature = dates[node.feature]
+            node.children[is_null.index(False)].codes = (1, features[node.feature].last_code)
+
+
 def drop_unreachable(root: GrowingNode, features: Sequence[Feature]) -> None:
     """Counts of changing rows can show codes at a node that the tests above it rule out."""
     reaching: list[frozenset[int] | None] = [None] * len(features)

@@ -8,7 +8,7 @@ import numpy as np
 from id3sql.learn.criterion import INFORMATION, Criterion, n_log_n
 from id3sql.learn.histogram import Histogram
 from id3sql.learn.orderings import in_code_order, orderings_of
-from id3sql.learn.segments import Flags, Floats, Integers, Segments
+from id3sql.learn.ragged import Flags, Floats, Integers, Ragged
 
 TIE = 1e-9
 """Gains per row that are this close count as equal."""
@@ -54,9 +54,9 @@ class Cuts(NamedTuple):
             bands=np.where(columns, other.bands, self.bands),
         )
 
-    def first_sides(self, columns: Integers) -> tuple[Integers, Segments]:
+    def first_sides(self, columns: Integers) -> tuple[Integers, Ragged]:
         """The cells before the cuts of these columns, end to end."""
-        sides = Segments((self.stops - self.firsts)[columns])
+        sides = Ragged((self.stops - self.firsts)[columns])
         return self.cells[sides.counting_from(self.firsts[columns])], sides
 
 
@@ -116,7 +116,7 @@ def binary_candidates(
     eligible: Flags,
     categorical: Flags,
     min_rows: int,
-    naming: Callable[[Histogram, Integers, Segments], Floats],
+    naming: Callable[[Histogram, Integers, Ragged], Floats],
 ) -> tuple[SplitCandidates, Cuts]:
     """The best cut in any ordering of each eligible column. The flags have shape (columns,).
 
@@ -148,7 +148,7 @@ def binary_candidates(
 
     costs = impurities
     if len(many := (categorical[columns] & (segments.lengths > _MANY_VALUES)).nonzero()[0]):
-        some = Segments(segments.lengths[many])
+        some = Ragged(segments.lengths[many])
         part = some.counting_from(segments.starts[many])
         per_bit = (whole / INFORMATION.of_counts(histogram.totals)[1].clip(TIE))[nodes[many]]
         costs = impurities.copy()
@@ -179,7 +179,7 @@ def _entropy_of_two(shares: Floats) -> Floats:
 def _best_cuts(
     histogram: Histogram,
     columns: Integers,
-    segments: Segments,
+    segments: Ragged,
     cells: Integers,
     impurities: Floats,
     tolerances: Floats,
@@ -205,7 +205,7 @@ def cut_for_accuracy(
     columns, totals = columns[movable], totals[movable]
     if not len(columns):
         return
-    segments = Segments(histogram.columns.lengths[columns])
+    segments = Ragged(histogram.columns.lengths[columns])
     cells = cuts.cells[segments.counting_from(cuts.firsts[columns])]
     pairs = totals.nonzero()[1].reshape(-1, 2).T
     rows = [histogram.class_rows(cells, segments.spread(classes)) for classes in pairs]

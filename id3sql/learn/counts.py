@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from id3sql.learn.segments import Integers
+from id3sql.learn.ragged import Integers
 from id3sql.tree import Feature
 
 FINISHED = 0

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from id3sql.learn.segments import Floats, Integers, Numbers
+from id3sql.learn.ragged import Floats, Integers, Numbers
 
 _TINY = 1e-300
 

@@ -9,8 +9,7 @@ from operator import mul
 from id3sql.errors import Id3sqlError
 from id3sql.learn import screening
 from id3sql.learn.assembly import Assembler
-from id3sql.learn.boundaries import rare_among
-from id3sql.learn.branches import place_thresholds
+from id3sql.learn.branches import move_null_tests_to_dates, place_thresholds
 from id3sql.learn.counts import Counts, CountSource, Layout
 from id3sql.learn.criterion import CRITERIA
 from id3sql.learn.leakage import find_leakage
@@ -22,7 +21,7 @@ from id3sql.learn.shrinkage import shrink
 from id3sql.learn.splitter import Splitter
 from id3sql.learn.subtraction import HistogramBuilder, NodeBatch
 from id3sql.tree import MAX_DEPTH, Feature, Settings, Training, Tree
-from id3sql.tree.decision import decision_for
+from id3sql.tree.decision import decision_for, rare_among
 
 
 def grow(
@@ -50,6 +49,7 @@ def grow(
         if top.is_open:
             _grow_levels(batch, builder, splitter, limit, settings)
 
+    move_null_tests_to_dates(top, features)
     leaves: Mapping[GrowingNode, Sequence[int]]
     if recounter is None:
         leaves = {node: node.counts for node in top.walk() if not node.children}

@@ -19,7 +19,7 @@ import numpy as np
 from id3sql.errors import Id3sqlError
 from id3sql.learn.counts import Counts, Layout
 from id3sql.learn.criterion import Criterion
-from id3sql.learn.segments import Floats, Integers, Numbers, Segments
+from id3sql.learn.ragged import Floats, Integers, Numbers, Ragged
 
 _MAX_DENSE_CLASSES = 4
 _ENTRIES_AT_ONCE = 50_000
@@ -46,11 +46,11 @@ class Histogram:
         self.node_rows: Integers = totals.sum(axis=1)
         cell_keys = self.keys // layout.classes
         self.classes: Integers = self.keys - cell_keys * layout.classes
-        self.cells = Segments.of_equal(cell_keys)
+        self.cells = Ragged.of_equal(cell_keys)
         self.cell_keys: Integers = cell_keys[self.cells.starts]
         self.column_keys: Integers = (nodes[:, None] * layout.cells + layout.offsets).ravel()
         bounds = np.append(self.cell_keys.searchsorted(self.column_keys), len(self.cell_keys))
-        self.columns = Segments(bounds[1:] - bounds[:-1])
+        self.columns = Ragged(bounds[1:] - bounds[:-1])
         self.node_of: Integers = np.arange(len(nodes)).repeat(len(layout.features))
         """Each column's node, as an index into `totals`."""
         if bounds[0] or not self.columns.lengths.all():
@@ -65,8 +65,8 @@ class Histogram:
     def codes(self, cells: Integers, columns: Integers) -> Integers:
         return self.cell_keys[cells] - self.column_keys[columns]
 
-    def entries(self, cells: Integers) -> tuple[Integers, Segments]:
-        segments = Segments(self.cells.lengths[cells])
+    def entries(self, cells: Integers) -> tuple[Integers, Ragged]:
+        segments = Ragged(self.cells.lengths[cells])
         return segments.counting_from(self.cells.starts[cells]), segments
 
     def class_rows(self, cells: Integers, classes: Integers) -> Integers:
@@ -76,7 +76,7 @@ class Histogram:
         rows: Integers = self.rows[found] * (self.keys[found] == wanted)
         return rows
 
-    def class_totals(self, cells: Integers, groups: Segments) -> Integers:
+    def class_totals(self, cells: Integers, groups: Ragged) -> Integers:
         """The rows of each class in each group of these cells. Shape (groups, classes)."""
         entries, by_cell = self.entries(cells)
         count, classes = len(groups.lengths), self.layout.classes
@@ -109,7 +109,7 @@ class Histogram:
         return sizes, criterion.impurity(sizes, by_cell.sums(criterion.term(own))) + others
 
     def cut_impurities(
-        self, criterion: Criterion, cells: Integers, orderings: Segments, nodes: Integers
+        self, criterion: Criterion, cells: Integers, orderings: Ragged, nodes: Integers
     ) -> tuple[Floats, Floats]:
         """For a cut after each cell: the size before it, and the impurity of both sides together.
 
@@ -117,18 +117,18 @@ class Histogram:
         (orderings,).
         """
         sizes, impurities = np.empty((2, len(cells)))
-        for group in Segments(orderings.sums(self.cells.lengths[cells])).groups(_ENTRIES_AT_ONCE):
+        for group in Ragged(orderings.sums(self.cells.lengths[cells])).groups(_ENTRIES_AT_ONCE):
             part = orderings.span(group)
             sizes[part], impurities[part] = self._cut_by_entries(
-                criterion, cells[part], Segments(orderings.lengths[group]), nodes[group]
+                criterion, cells[part], Ragged(orderings.lengths[group]), nodes[group]
             )
         return sizes, impurities
 
     def _cut_by_entries(
-        self, criterion: Criterion, cells: Integers, orderings: Segments, nodes: Integers
+        self, criterion: Criterion, cells: Integers, orderings: Ragged, nodes: Integers
     ) -> tuple[Floats, Floats]:
         entries, by_cell = self.entries(cells)
-        by_ordering = Segments(orderings.sums(by_cell.lengths))
+        by_ordering = Ragged(orderings.sums(by_cell.lengths))
         classes, rows = self.classes[entries], self.rows[entries]
         before, after = self._class_rows_around(classes, rows, by_ordering)
         before, after = criterion.weigh(before, classes), criterion.weigh(after, classes)
@@ -151,14 +151,14 @@ class Histogram:
         return left, impurities
 
     def _class_rows_around(
-        self, classes: Integers, rows: Integers, by_ordering: Segments
+        self, classes: Integers, rows: Integers, by_ordering: Ragged
     ) -> tuple[Integers, Integers]:
         """The rows of each entry's class that come before it in its ordering, and after it."""
         order = classes.astype(np.uint16).argsort(kind="stable")
         ordering_keys = by_ordering.spread(
             np.arange(len(by_ordering.lengths)) * self.layout.classes
         )
-        segments = Segments.of_equal((ordering_keys + classes)[order])
+        segments = Ragged.of_equal((ordering_keys + classes)[order])
         ordered = rows[order]
         sums = segments.sums(ordered)
         through, total = np.empty_like(rows), np.empty_like(rows)
@@ -187,7 +187,7 @@ class DenseHistogram(Histogram):
         return self._table.take(classes * len(self.cell_keys) + cells)
 
     def cut_impurities(
-        self, criterion: Criterion, cells: Integers, orderings: Segments, nodes: Integers
+        self, criterion: Criterion, cells: Integers, orderings: Ragged, nodes: Integers
     ) -> tuple[Floats, Floats]:
         totals = self.totals[nodes].T
         sides = np.empty((self.layout.classes, 2, len(cells)), dtype=np.int64)

@@ -5,7 +5,7 @@ import numpy as np
 from id3sql.learn.counts import ROOT, Counts, Layout
 from id3sql.learn.criterion import INFORMATION, n_log_n
 from id3sql.learn.histogram import Histogram
-from id3sql.learn.segments import Flags, Integers, Segments
+from id3sql.learn.ragged import Flags, Integers, Ragged
 from id3sql.tree import NULL_CODE
 
 _SHARE_EXPLAINED = 0.85
@@ -23,11 +23,8 @@ def find_leakage(layout: Layout, root: Counts, counts: tuple[int, ...]) -> tuple
     # Grouping codes can only lose information, so most columns are cleared at once.
     remaining = histogram.columns.sums(histogram.cell_impurities(INFORMATION)[1])
     suspects = (information - remaining >= information / 4).nonzero()[0]
-    return tuple(
-        layout.features[column].name
-        for column in suspects.tolist()
-        if _leaks(histogram, column, information)
-    )
+    leaking = (at for at in suspects.tolist() if _leaks(histogram, at, information))
+    return tuple(dict.fromkeys(layout.features[at].column for at in leaking))
 
 
 def _leaks(histogram: Histogram, column: int, information: float) -> bool:
@@ -46,7 +43,7 @@ def _leaks(histogram: Histogram, column: int, information: float) -> bool:
         groups = np.vstack([table[~rare], table[rare].sum(axis=0)])
         bits_per_group = 1.0
     else:
-        groups = Segments.of_equal(np.where(is_null, -1, table.argmax(axis=1))).sums(table)
+        groups = Ragged.of_equal(np.where(is_null, -1, table.argmax(axis=1))).sums(table)
         bits_per_group = float(np.log2(len(cells)))
     remaining = n_log_n(groups.sum(axis=1)).sum() - n_log_n(groups).sum()
     penalty = bits_per_group * (np.count_nonzero(groups.any(axis=1)) - 1)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from id3sql.learn.node import GrowingNode, Limit, best_gain
-from id3sql.learn.segments import Floats, Numbers
+from id3sql.learn.ragged import Floats, Numbers
 from id3sql.tree import MAX_DEPTH, Settings
 
 USUAL_DEPTH = 24

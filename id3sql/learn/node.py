@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from id3sql.learn.counts import FINISHED
-from id3sql.learn.segments import Floats
+from id3sql.learn.ragged import Floats
 
 _UNITS = 1_000_000
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from id3sql.learn.histogram import Histogram
-from id3sql.learn.segments import Flags, Integers, Segments
+from id3sql.learn.ragged import Flags, Integers, Ragged
 
 LEADING_CLASSES = 4
 """Categories are sorted by the share of each of a node's commonest classes, up to this many."""
@@ -17,7 +17,7 @@ class Orderings(NamedTuple):
     """`columns` has shape (orderings,), and `segments` says where each lies in `cells`."""
 
     columns: Integers
-    segments: Segments
+    segments: Ragged
     cells: Integers
 
 
@@ -37,11 +37,11 @@ def orderings_of(histogram: Histogram, eligible: Flags, categorical: Flags) -> O
         return parts[0]
     columns = np.concatenate([part.columns for part in parts])
     cells = np.concatenate([part.cells for part in parts])
-    return Orderings(columns, Segments(histogram.columns.lengths[columns]), cells)
+    return Orderings(columns, Ragged(histogram.columns.lengths[columns]), cells)
 
 
 def in_code_order(histogram: Histogram, columns: Integers) -> Orderings:
-    segments = Segments(histogram.columns.lengths[columns])
+    segments = Ragged(histogram.columns.lengths[columns])
     return Orderings(columns, segments, segments.counting_from(histogram.columns.starts[columns]))
 
 
@@ -59,7 +59,7 @@ def _by_classes(histogram: Histogram, columns: Integers) -> list[Orderings]:
     leading = (-histogram.totals).argsort(axis=1, kind="stable")[:, :LEADING_CLASSES]
     present = np.count_nonzero(histogram.totals, axis=1)[nodes]
     # With two classes, one's order is the other's reversed.
-    turns = Segments(np.where(present == 2, 1, np.minimum(present, LEADING_CLASSES)))
+    turns = Ragged(np.where(present == 2, 1, np.minimum(present, LEADING_CLASSES)))
     classes = leading[turns.spread(nodes), turns.counting_from(0)]
     parts = [_by_share(histogram, turns.spread(columns), classes)]
     if len(crowded := columns[present > LEADING_CLASSES]):

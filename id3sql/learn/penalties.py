@@ -7,7 +7,7 @@ import numpy as np
 from id3sql.learn.candidates import Cuts
 from id3sql.learn.counts import Layout
 from id3sql.learn.histogram import Histogram
-from id3sql.learn.segments import Flags, Floats, Integers, Segments
+from id3sql.learn.ragged import Flags, Floats, Integers, Ragged
 
 SMALL_TABLE = 50
 """Under this many rows, a multiway split competes with binary ones."""
@@ -63,7 +63,7 @@ def bits_predicted(histogram: Histogram) -> Floats:
     is_pure = columns.sums(histogram.cells.lengths) == columns.lengths
     bits = np.zeros(len(is_pure))
     if len(pure := is_pure.nonzero()[0]):
-        by_column = Segments(columns.lengths[pure])
+        by_column = Ragged(columns.lengths[pure])
         entries = histogram.cells.starts[by_column.counting_from(columns.starts[pure])]
         nodes = by_column.spread(histogram.node_of[pure])
         shares = histogram.totals[nodes, histogram.classes[entries]] / histogram.node_rows[nodes]
@@ -90,7 +90,7 @@ class CutPenalty:
         penalty: Floats = _THRESHOLD_SHARE * np.log2(np.maximum(cuts.tried, 1))
         has_cut = cuts.stops > cuts.firsts
         if len(columns := (has_cut & categorical).nonzero()[0]):
-            orderings = Segments(histogram.columns.lengths[columns])
+            orderings = Ragged(histogram.columns.lengths[columns])
             cells = cuts.cells[orderings.counting_from(cuts.firsts[columns])]
             lasts = orderings.starts + (cuts.stops - cuts.firsts)[columns] - 1
             penalty[columns] = self.naming(histogram, cells, orderings)[lasts]
@@ -98,7 +98,7 @@ class CutPenalty:
             penalty[columns] += self._classes_placed(histogram, cuts, columns)
         return penalty
 
-    def naming(self, histogram: Histogram, cells: Integers, orderings: Segments) -> Floats:
+    def naming(self, histogram: Histogram, cells: Integers, orderings: Ragged) -> Floats:
         """For a cut after each cell: the bits for the values of the cheaper side, in any order.
 
         The fewer a value's rows in the table, the more it costs. So an identifier stays dear at a

@@ -6,7 +6,7 @@ import numpy as np
 
 from id3sql.learn.counts import Counts, Layout
 from id3sql.learn.node import GrowingNode
-from id3sql.learn.segments import Integers
+from id3sql.learn.ragged import Integers
 
 
 def reconciled(

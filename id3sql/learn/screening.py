@@ -6,7 +6,7 @@ import numpy as np
 
 from id3sql.learn.counts import Counts, Layout
 from id3sql.learn.node import GrowingNode
-from id3sql.learn.segments import Flags, Integers
+from id3sql.learn.ragged import Flags, Integers
 
 LEVELS = 3
 """Every column is searched at so many levels."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from id3sql.learn import penalties
 from id3sql.learn.candidates import NO_CANDIDATE, TIE, SplitCandidates
-from id3sql.learn.segments import Floats, Integers
+from id3sql.learn.ragged import Floats, Integers
 from id3sql.tree import Settings
 
 CLASSIC_MIN_GAIN = 1e-6

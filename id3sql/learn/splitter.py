@@ -19,8 +19,8 @@ from id3sql.learn.counts import ROOT, Counts, Layout
 from id3sql.learn.criterion import INFORMATION, Criterion
 from id3sql.learn.histogram import Histogram, histogram_of, miscount_error, with_classes_merged
 from id3sql.learn.node import ChosenSplit, GrowingNode, Limit, pack_gains
+from id3sql.learn.ragged import Flags, Floats, Integers, Numbers, Ragged
 from id3sql.learn.screening import promising
-from id3sql.learn.segments import Flags, Floats, Integers, Numbers, Segments
 from id3sql.learn.selector import FeatureSelector
 from id3sql.tree import MAX_DEPTH, Settings
 
@@ -215,7 +215,7 @@ class Splitter:
         self, histogram: Histogram, columns: Integers, categorical: Flags, cuts: Cuts | None
     ) -> list[list[GrowingNode]]:
         """The children that each chosen column's candidate makes."""
-        by_column = Segments(histogram.columns.lengths[columns])
+        by_column = Ragged(histogram.columns.lengths[columns])
         cells = by_column.counting_from(histogram.columns.starts[columns])
         branches = by_column.counting_from(0)
         if cuts is not None:
@@ -225,10 +225,10 @@ class Splitter:
             branches = np.where(by_column.spread(lengths > 0), sides[cells], branches)
             bands = by_column.spread(cuts.bands[columns])
             branches = np.where(bands > 0, np.sign(cells - bands) + 1, branches)
-        families = Segments(np.maximum.reduceat(branches, by_column.starts) + 1)
+        families = Ragged(np.maximum.reduceat(branches, by_column.starts) + 1)
         owners = by_column.spread(families.starts) + branches
 
-        order, by_child = owners.argsort(kind="stable"), Segments(np.bincount(owners))
+        order, by_child = owners.argsort(kind="stable"), Ragged(np.bincount(owners))
         counts = histogram.class_totals(cells[order], by_child)
         if (families.sums(counts) != histogram.totals[histogram.node_of[columns]]).any():
             raise miscount_error()
@@ -249,11 +249,9 @@ class Splitter:
         return list(map(GrowingNode, map(tuple, counts.tolist()), *sizes, codes, is_open.tolist()))
 
 
-def _codes_by_child(
-    codes: Integers, by_child: Segments, categorical: Flags
-) -> list[tuple[int, ...]]:
+def _codes_by_child(codes: Integers, by_child: Ragged, categorical: Flags) -> list[tuple[int, ...]]:
     wanted = categorical.copy()
     wanted[by_child.starts] = wanted[by_child.stops - 1] = True
     wanted[1:] |= codes[:-1] == 0
     kept = tuple(codes[wanted].tolist())
-    return [kept[part] for part in Segments(by_child.sums(wanted)).slices()]
+    return [kept[part] for part in Ragged(by_child.sums(wanted)).slices()]

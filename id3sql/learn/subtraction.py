@@ -9,9 +9,9 @@ import numpy as np
 from id3sql.learn.counts import FINISHED, ROOT, Branch, Counts, CountSource, Layout, Split
 from id3sql.learn.histogram import miscount_error
 from id3sql.learn.node import GrowingNode
+from id3sql.learn.ragged import Flags, Integers, Ragged
 from id3sql.learn.reconciling import reconciled
 from id3sql.learn.screening import Screen
-from id3sql.learn.segments import Flags, Integers, Segments
 from id3sql.tree import NULL_CODE
 
 # Budgets, in entries of 16 bytes.
@@ -100,7 +100,7 @@ class HistogramBuilder:
         inherited = self._take_kept(largest_children)
         self._source.move([self._split_of(parent) for parent in parents])
 
-        estimates = Segments(np.array([each.entries for each in wanted]))
+        estimates = Ragged(np.array([each.entries for each in wanted]))
         groups = [wanted[group] for group in estimates.groups(COUNTED_AT_ONCE)]
         for group in groups:
             nodes = [each.node for each in group]
@@ -189,14 +189,14 @@ class HistogramBuilder:
     ) -> NodeBatch:
         if len(wanted) < len(held):
             starts, stops = self._bounds(counts, wanted)
-            counts = _where(counts, Segments(stops - starts).counting_from(starts))
+            counts = _where(counts, Ragged(stops - starts).counting_from(starts))
         return NodeBatch(wanted, counts)
 
     def _in_pieces(self, batch: NodeBatch) -> Iterator[NodeBatch]:
         """Pieces small enough for the search's working arrays to stay in the processor's cache."""
         starts, stops = self._bounds(batch.counts, batch.nodes)
         # Each node also takes a row of class counts, which matters where classes are many.
-        for group in Segments(stops - starts + self._layout.classes).groups(SEARCHED_AT_ONCE):
+        for group in Ragged(stops - starts + self._layout.classes).groups(SEARCHED_AT_ONCE):
             part = slice(starts[group.start], stops[group.stop - 1])
             yield NodeBatch(batch.nodes[group], Counts(*(each[part] for each in batch.counts)))
 

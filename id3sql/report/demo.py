@@ -7,9 +7,9 @@ from typing import Any
 
 from id3sql.evaluation.metrics import Evaluation
 from id3sql.report.columns import aligned
-from id3sql.report.labels import percent
 from id3sql.report.text import tree_text
 from id3sql.tree import Tree
+from id3sql.tree.words import percent
 
 _EXAMPLE = {
     "island": "Dream",

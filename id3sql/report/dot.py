@@ -26,7 +26,7 @@ def tree_dot(tree: Tree) -> str:
         label = _node(tree, place, legend)
         lines.append(f'  {place.id} [color="{line}", fillcolor="{fill}", label=<{label}>]')
         if place.parent:
-            condition = _text(edge_label(place, 6))
+            condition = _text(edge_label(tree, place, 6))
             lines.append(f"  {place.parent.id} -> {place.id} [label=<{condition}>]")
     return "\n".join([*lines, "}"])
 

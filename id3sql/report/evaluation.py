@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from id3sql.evaluation.drift import Drift, Level, Movement
 from id3sql.evaluation.metrics import Basis, Evaluation
 from id3sql.report.columns import aligned
-from id3sql.report.labels import counted, percent
-from id3sql.tree.words import printable, value_words
+from id3sql.report.labels import counted
+from id3sql.report.thresholds import cost_text, thresholds_text
+from id3sql.tree.decision import rare_among
+from id3sql.tree.words import percent, printable, value_words
 
 OPTIMISM = "A tree does better on rows that it learned from than it will on new ones."
 READABLE_MATRIX = 12
@@ -18,7 +20,10 @@ _HEADLINES = {
 }
 
 
-def evaluation_text(evaluation: Evaluation) -> str:
+def evaluation_text(
+    evaluation: Evaluation, model: str = "MODEL", positive: str | None = None
+) -> str:
+    """`model` and `positive` are for any command that it suggests."""
     heading = [f"Measured on {evaluation.basis.words}: {counted(evaluation.rows, 'row')}"]
     if evaluation.basis.is_optimistic:
         heading.append(OPTIMISM)
@@ -34,12 +39,14 @@ def evaluation_text(evaluation: Evaluation) -> str:
         _classes_text(evaluation),
         _confusion_text(evaluation),
         _lift_text(evaluation),
+        thresholds_text(evaluation),
+        cost_text(evaluation, model, positive),
     ]
     return "\n\n".join(filter(None, blocks))
 
 
 def headline_figures(evaluation: Evaluation) -> list[tuple[str, str, str]]:
-    """The name, value and meaning of each figure that covers all classes."""
+    """The name, value and meaning of each. For a rare positive class, accuracy comes last."""
     positive = value_words(evaluation.positive)
     auc_meaning = "0.5 is chance, 1 is perfect"
     if evaluation.auc is None:
@@ -52,9 +59,24 @@ def headline_figures(evaluation: Evaluation) -> list[tuple[str, str, str]]:
         ("AUC", decimal(evaluation.auc), auc_meaning),
         ("log-loss", decimal(evaluation.log_loss), "lower is better"),
     ]
+    if evaluation.brier is not None:
+        figures.append(("Brier score", f"{evaluation.brier:#.3g}", "lower is better"))
+    ranked = []
+    if evaluation.average_precision is not None:
+        meaning = "mean over the classes"
+        if evaluation.positive is not None:
+            rate = evaluation.score(evaluation.positive).support / evaluation.rows
+            meaning = f"for {positive}; {rate:#.2g} is chance"
+        ranked.append(("average precision", decimal(evaluation.average_precision), meaning))
     if evaluation.lift is not None:
-        figures.append(("lift", f"{evaluation.lift:.2f}x", f"for {positive}, in the top 10%"))
-    return figures
+        ranked.append(("lift", f"{evaluation.lift:.2f}x", f"for {positive}, in the top 10%"))
+    supports = [each.support for each in evaluation.per_class]
+    if (
+        evaluation.positive is None
+        or not rare_among(supports)[evaluation.labels.index(evaluation.positive)]
+    ):
+        return figures + ranked
+    return ranked + figures[3:] + figures[:3]
 
 
 def class_table(evaluation: Evaluation) -> tuple[Sequence[str], list[Sequence[str]]]:

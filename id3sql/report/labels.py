@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from id3sql.tree import Key, NodeView, Tree
-from id3sql.tree.words import condition_words, printable, value_words
+from id3sql.tree.words import condition_words, percent, printable, value_words
 
 _MAX_CLASSES = 3
 
@@ -44,9 +44,11 @@ def node_label(tree: Tree, place: NodeView) -> NodeLabel:
     )
 
 
-def edge_label(place: NodeView, most_values: int | None = None) -> str:
+def edge_label(tree: Tree, place: NodeView, most_values: int | None = None) -> str:
     """The condition that leads to a node from its parent."""
-    return condition_words(*place.step, most_values) if place.step else "all rows"
+    if place.step is None:
+        return "all rows"
+    return condition_words(tree.features[place.step[0]], place.step[1], most_values)
 
 
 def cut_label(place: NodeView) -> str:
@@ -67,13 +69,3 @@ def shape_label(tree: Tree) -> str:
 
 def counted(number: int, one: str, many: str | None = None) -> str:
     return f"{number:,} {one if number == 1 else many or one + 's'}"
-
-
-def percent(share: float, digits: int = 0) -> str:
-    """A share that reads 0% or 100% only when it is exactly that."""
-    text, step = f"{share:.{digits}%}", 10**-digits / 100
-    if share > 0 and text == f"{0:.{digits}%}":
-        return f"<{step:.{digits}%}"
-    if share < 1 and text == f"{1:.{digits}%}":
-        return f">{1 - step:.{digits}%}"
-    return text

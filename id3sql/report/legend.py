@@ -1,6 +1,6 @@
 """The colours of the classes, the same in every picture."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from id3sql.tree import Tree
 from id3sql.tree.words import value_words
@@ -37,6 +37,12 @@ class Legend:
 
     def colour(self, label: object) -> str:
         return self._colours.get(label, _GREY)
+
+    def distinct_colours(self, labels: Collection[object]) -> list[str]:
+        """For a few classes side by side. A grey one borrows a colour that none of them has."""
+        own = [self._colours.get(label) for label in labels]
+        spare = (colour for colour in _COLOURS if colour not in own)
+        return [colour or next(spare, _GREY) for colour in own]
 
     def segments(self, counts: Sequence[int]) -> list[tuple[str, float]]:
         """The colour and share of each part of a bar that shows these class counts."""

@@ -11,10 +11,10 @@ from id3sql.evaluation.comparison import (
 )
 from id3sql.evaluation.diff import Difference, RuleChange
 from id3sql.report.columns import aligned
-from id3sql.report.labels import counted, percent
+from id3sql.report.labels import counted
 from id3sql.store import Model, Version
 from id3sql.table.source import source_title
-from id3sql.tree.words import printable, value_words
+from id3sql.tree.words import percent, printable, value_words
 
 _FACTS = ("target", "rows", "leaves", "depth", "saved (UTC)", "trained on")
 _MAX_CHANGES = 12

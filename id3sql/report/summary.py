@@ -6,17 +6,21 @@ from dataclasses import dataclass
 from textwrap import indent
 from typing import Any
 
-from id3sql.evaluation.evaluate import stored_evaluations, training_accuracy
+from id3sql.evaluation.evaluate import training_accuracy
 from id3sql.evaluation.metrics import Basis
+from id3sql.evaluation.stored import stored_evaluations
 from id3sql.report.columns import aligned
 from id3sql.report.evaluation import decimal
-from id3sql.report.labels import counted, percent, shape_label
+from id3sql.report.labels import counted, shape_label
+from id3sql.report.segments import segments_text
 from id3sql.report.text import tree_text
 from id3sql.tree import Tree
+from id3sql.tree.segments import segments
 from id3sql.tree.values import to_json
-from id3sql.tree.words import printable, value_words
+from id3sql.tree.words import percent, printable, value_words
 
 _TOP_LINES = 20
+_TOP_SEGMENTS = 5
 _MAX_COLUMNS = 10
 _MAX_WEIGHTS = 8
 _BAR_WIDTH = 24
@@ -75,8 +79,9 @@ def plan_text(plan: TrainingPlan) -> str:
 def summary_text(tree: Tree) -> str:
     blocks = [
         f"Tree for {printable(tree.target)}: {shape_label(tree)}",
+        "" if tree.rare_class is None else segments_text(segments(tree, top=_TOP_SEGMENTS)),
         _top_text(tree),
-        _decision_text(tree),
+        decision_text(tree),
         _importance_text(tree),
         _accuracy_text(tree),
         "\n".join(f"Warning: {warning}" for warning in leakage_warnings(tree)),
@@ -111,6 +116,8 @@ def summary_document(tree: Tree) -> dict[str, Any]:
         "baseline": _baseline(tree),
         "training_accuracy": training_accuracy(tree),
         "evaluations": [evaluation.to_dict() for evaluation in stored_evaluations(tree)],
+        "held_out_from": training.held_out_from,
+        "segments": segments(tree, top=_TOP_SEGMENTS).to_dict(),
         "giveaways": list(training.giveaways),
         "left_out": dict(training.left_out),
         "notes": list(training.notes),
@@ -130,7 +137,20 @@ def training_notes(tree: Tree) -> list[str]:
     if missing := tree.training.rows_without_target:
         rows = counted(missing, "row")
         notes.insert(0, f"Training left out {rows} where {printable(tree.target)} is NULL.")
+    if (rare := tree.rare_class) is not None and rare != tree.positive and len(tree.classes) == 2:
+        label = printable(shlex.quote(str(to_json(tree.classes[rare]))))
+        notes.append(
+            f"{value_words(tree.classes[rare])} is rare, but p_positive, thresholds and reasons are"
+            f" about {value_words(tree.classes[1 - rare])}. Train with --positive {label}."
+        )
     return notes
+
+
+def latest_rows_text(tree: Tree) -> str:
+    if (name := tree.settings.holdout_last) is None or tree.training.held_out_from is None:
+        return ""
+    start = printable(str(tree.training.held_out_from)).removesuffix(" 00:00:00")
+    return f"The held-out rows are the latest: {printable(name)} >= {start}."
 
 
 def _sample_rows(tree: Tree) -> int:
@@ -161,12 +181,15 @@ def _top_text(tree: Tree) -> str:
     return "\n".join(lines)
 
 
-def _decision_text(tree: Tree) -> str:
+def decision_text(tree: Tree) -> str:
     """Why a leaf's answer may not be its commonest class."""
     decision, lines = tree.decision, []
     if decision.threshold is not None and tree.positive is not None:
         label = value_words(tree.classes[tree.positive])
-        lines.append(f"Threshold: predicts {label} from a probability of {decision.threshold:g}.")
+        lines.append(
+            f"Threshold: predicts {label} from a probability of {decision.threshold:g},"
+            " even where another class is likelier."
+        )
     if decision.weights is not None:
         pairs = zip(tree.classes, decision.weights, strict=True)
         weights = [
@@ -174,7 +197,10 @@ def _decision_text(tree: Tree) -> str:
         ]
         if len(weights) > _MAX_WEIGHTS:
             weights[_MAX_WEIGHTS:] = [f"and {len(weights) - _MAX_WEIGHTS:,} more"]
-        lines.append(f"Class weights: {', '.join(weights)}.")
+        lines.append(
+            f"Class weights: {', '.join(weights)}."
+            " It predicts the class with the highest probability times weight."
+        )
     return "\n".join(lines)
 
 
@@ -202,10 +228,18 @@ def _accuracy_text(tree: Tree) -> str:
         details = [f"baseline {percent(evaluation.baseline, 1)}"]
         if evaluation.auc is not None:
             details.append(f"AUC {decimal(evaluation.auc)}")
+        if (
+            evaluation.average_precision is not None
+            and tree.rare_class is not None
+            and tree.rare_class == tree.positive
+        ):
+            details.append(f"average precision {decimal(evaluation.average_precision)}")
         details.append(counted(evaluation.rows, "row"))
         accuracy = percent(evaluation.accuracy, 1)
         rows.append((f"on {evaluation.basis.words}", accuracy, ", ".join(details)))
     text = aligned((), rows)
+    if latest := latest_rows_text(tree):
+        text += f"\n{latest}"
     if len(rows) == 1:
         text += "\nTraining rows flatter a tree. For a fair figure, add --holdout 0.2 or --cv 5."
     return "Accuracy:\n" + indent(text, "  ")

@@ -116,11 +116,11 @@ def _box(tree: Tree, place: NodeView, shown: _Shown) -> Box[_Card]:
     mix = [line.removesuffix(", ").removesuffix(",") for line in packed(shares, _TEXT_WIDTH, _SIZE)]
     card = _Card(
         place=place,
-        edge=wrapped(edge_label(place, 6), _TEXT_WIDTH, _SIZE) if place.parent else [],
+        edge=wrapped(edge_label(tree, place, 6), _TEXT_WIDTH, _SIZE) if place.parent else [],
         title=wrapped(label.title, _TEXT_WIDTH * 1.3, _TITLE_SIZE * _BOLD),
         details=[label.size, *mix],
         cut=cut,
-        tooltip=f"node {place.id}: {edge_label(place, 100)}\n{label.title} {label.details}",
+        tooltip=f"node {place.id}: {edge_label(tree, place, 100)}\n{label.title} {label.details}",
     )
     width = max([card.width, *(text_width(line, _SIZE) for line in card.edge)])
     return Box(card, width, [_box(tree, child, shown) for child in children])

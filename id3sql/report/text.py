@@ -5,11 +5,11 @@ from textwrap import indent
 from typing import Any
 
 from id3sql.report.columns import aligned
-from id3sql.report.labels import counted, cut_label, edge_label, node_label, percent
+from id3sql.report.labels import counted, cut_label, edge_label, node_label
 from id3sql.tree import Explanation, Key, NodeView, Tree
 from id3sql.tree.tree import entropy
 from id3sql.tree.values import to_json
-from id3sql.tree.words import condition_words, merged, printable, rule_words, value_words
+from id3sql.tree.words import percent, printable, value_words
 
 _MAX_PROBABILITIES = 8
 _GAIN_NAMES = {"gain": "gain", "gain-ratio": "gain ratio", "gini": "Gini gain"}
@@ -20,7 +20,7 @@ def tree_text(tree: Tree, max_depth: int | None = None, *, most_values: int | No
 
     def lines(place: NodeView, branch: str, margin: str) -> Iterator[str]:
         label = node_label(tree, place)
-        words = edge_label(place, most_values) if place.parent else printable(tree.target)
+        words = edge_label(tree, place, most_values) if place.parent else printable(tree.target)
         is_cut = bool(place.children) and max_depth is not None and place.depth >= max_depth
         answer = "" if place.children else f" → {label.title}"
         cut = f" … {cut_label(place)}" if is_cut else ""
@@ -39,7 +39,7 @@ def rules_text(tree: Tree) -> str:
         if not place.children:
             label = node_label(tree, place)
             lines.append(
-                f"IF {rule_words(place.conditions)} THEN {printable(tree.target)} = {label.title}"
+                f"IF {tree.rule(place)} THEN {printable(tree.target)} = {label.title}"
                 f"  [node {place.id}, {label.details}]"
             )
     return "\n".join(lines)
@@ -54,7 +54,7 @@ def gains_text(tree: Tree) -> str:
         chosen = node.column if isinstance(node, Key) else None
         outcome = f"leaf {label.title}" if chosen is None else f"split on {printable(chosen)}"
         block = [
-            f"node {place.id}: {rule_words(place.conditions, most_values=6)}",
+            f"node {place.id}: {tree.rule(place, most_values=6)}",
             f"  {label.details}; entropy {entropy(node.counts):.3f} bits; {outcome}",
         ]
         if node.gains:
@@ -78,13 +78,15 @@ def explanation_document(explanation: Explanation) -> dict[str, Any]:
         "rule": explanation.rule,
         "rows": explanation.rows,
         "unmatched": explanation.unmatched,
+        "reasons": list(explanation.reasons),
+        "reasons_for": to_json(explanation.reasons_for),
     }
 
 
 def explanation_text(explanation: Explanation) -> str:
     """The answer for one row, the rule behind it, and the likeliest classes."""
     probabilities = explanation.probabilities
-    tests = [condition_words(*test, most_values=12) for test in merged(explanation.path).items()]
+    tests = explanation.conditions
     lines = [f"{value_words(explanation.label)} ({percent(probabilities[explanation.label])})"]
     lines += [f"  {'    and' if at else 'because'} {test}" for at, test in enumerate(tests)]
     rows = counted(explanation.rows, "training row")
@@ -94,6 +96,10 @@ def explanation_text(explanation: Explanation) -> str:
             f"  The tree has no branch for this value of {printable(explanation.unmatched)},"
             " so the answer comes from all of those rows."
         )
+    if explanation.reasons:
+        label = value_words(explanation.reasons_for)
+        lines += ["", f"What raised the probability of {label}, strongest first:"]
+        lines += [f"  {at}. {each}" for at, each in enumerate(explanation.reasons, 1)]
     ranked = sorted(probabilities.items(), key=lambda item: -item[1])
     table = [(value_words(label), percent(share, 1)) for label, share in ranked]
     if len(ranked) > _MAX_PROBABILITIES + 1:

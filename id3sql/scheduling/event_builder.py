@@ -12,6 +12,7 @@ from id3sql.scoring.destination import SCORE_COLUMNS, Destination, check_fits, f
 from id3sql.scoring.job import ScoringJob
 from id3sql.scoring.ownership import Claim
 from id3sql.scoring.plan import ScoringPlan
+from id3sql.scoring.reasons import held_reasons
 from id3sql.scoring.runner import TRIES
 from id3sql.scoring.summary import training_summary
 from id3sql.sql.compose import Sql, case, sql, unless
@@ -53,9 +54,9 @@ class EventBuilder:
 
         assert schedule.timetable.every is not None
         next_tick = schedule.timetable.next_as_sql(events.clock, store_time(self._session))
-        stored = self._job.watermark(dialect, schedule.model, events.version)
         plan = self._plan
         assert plan is not None, "the steps come first"
+        stored = self._job.watermark(dialect, schedule.model, events.version, plan.reasons)
         success = [log.succeed(events.run_id, plan.rows, events.written, events.warnings)]
         if plan.incremental:
             success += stored.saving(plan.incremental.watermark(), events.run_id)
@@ -95,7 +96,9 @@ class EventBuilder:
         Claim(store, session, session, job, version).check_table(destination, force=False)
         check_fits(catalog_of(session), job, destination, reader.source, tree)
         key = (job.updated_column or "", *(column.name for column in reader.source.key))
-        read = {name.casefold() for name in (*words, *key, *tree.features, *SCORE_COLUMNS)}
+        reasons = held_reasons(session, job, destination)
+        names = (*words, *key, *tree.columns, *SCORE_COLUMNS, *reasons.names)
+        read = {name.casefold() for name in names}
         confirm = self._confirm(
             destination, [d for d in definitions if d.column.casefold() in read]
         )
@@ -104,7 +107,7 @@ class EventBuilder:
         updated = None
         if job.updated_column is not None:
             updated = job.updated_column, Watermark(*self._events.watermark)
-        self._plan = plan = ScoringPlan(reader, tree, version.number, destination, updated)
+        self._plan = plan = ScoringPlan(reader, tree, version.number, destination, reasons, updated)
         steps = plan.steps(
             baseline or training_summary(tree), job.checks, self._events.last_rows, confirm
         )

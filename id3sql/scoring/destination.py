@@ -65,7 +65,7 @@ def find_destination(session: Session, job: ScoringJob, source: Source, model: s
         raise UsageError("Names that start with id3sql_ are kept for the store. Choose another.")
     catalog.check_can_publish(name)
     if schema is None:
-        return Destination(name, job.mark(session, model))
+        return Destination(name, job.mark(session, model), key)
     if (mark := scores_mark(session, name)) is None:
         mend = job.elsewhere
         if set(SCORE_COLUMNS) <= {column.name for column in schema.columns}:

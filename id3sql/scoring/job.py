@@ -36,6 +36,8 @@ class ScoringJob:
     """How a user sends the scores to another table."""
     checks: CheckActions = field(default_factory=CheckActions)
     updated_column: str | None = None
+    reasons: int | None = None
+    """None for as many as the scores table has."""
 
     @classmethod
     def of(cls, session: Session, store: Store, table: Table, into: str) -> Self:
@@ -64,6 +66,7 @@ class ScoringJob:
             elsewhere,
             CheckActions().given(schedule.checks),
             schedule.updated_column,
+            schedule.reasons,
         )
 
     @property
@@ -99,9 +102,11 @@ class ScoringJob:
         is_beside = tuple(schema) == catalog_of(session).full_name(self.scores_name)[:-1]
         return table if is_beside else ".".join([*schema, table])
 
-    def watermark(self, dialect: Dialect, model: str, version: Part) -> StoredWatermark:
-        """`dialect` is the store's."""
-        job = digest(self.scope(model), self.updated_column, *self.table.given_key)
+    def watermark(
+        self, dialect: Dialect, model: str, version: Part, reasons: object
+    ) -> StoredWatermark:
+        """`dialect` is the store's, and `reasons` tells which of those a run writes."""
+        job = digest(self.scope(model), self.updated_column, repr(reasons), *self.table.given_key)
         return StoredWatermark(dialect, self.destination, job, version)
 
     def scope(self, model: str) -> str:

@@ -8,6 +8,7 @@ from id3sql.scoring.checks import CheckActions, Checks
 from id3sql.scoring.destination import Destination
 from id3sql.scoring.headroom import Headroom
 from id3sql.scoring.incremental import Incremental
+from id3sql.scoring.reasons import ReasonColumns
 from id3sql.scoring.staging import Stage
 from id3sql.scoring.summary import RunSummary
 from id3sql.sql.compose import Part, Sql, join, sql
@@ -25,14 +26,16 @@ class ScoringPlan:
         tree: Tree,
         version: int,
         destination: Destination,
+        reasons: ReasonColumns,
         updated: tuple[str, Watermark] | None = None,
     ) -> None:
         """`updated` is any column that says when a row changed, and where the last run left off."""
         self._backend = backend_of(reader.session)
         self._reader = reader
         self._destination = destination
+        self.reasons = reasons
         self.work = self._backend.work_tables(reader.session, destination.name)
-        self.stage = Stage(reader, tree, destination, self.work)
+        self.stage = Stage(reader, tree, destination, reasons, self.work)
         self._staged = self.stage.staged(version)
         self.incremental = updated and Incremental(reader, updated[0], self.work, updated[1])
 

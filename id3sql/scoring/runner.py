@@ -25,6 +25,7 @@ from id3sql.scoring.incremental import index_warning
 from id3sql.scoring.job import ScoringJob, shares_transactions
 from id3sql.scoring.ownership import Claim
 from id3sql.scoring.plan import ScoringPlan
+from id3sql.scoring.reasons import claim_reasons
 from id3sql.sql.compose import NULL, Part, Sql, sql
 from id3sql.sql.schema import TableName
 from id3sql.store import Store
@@ -146,11 +147,13 @@ class _StartedRun:
         check_fits(catalog_of(session), job, destination, reader.source, tree)
         baselines = Baselines(claim.store, store_session, job, claim.version, tree)
         baseline = None if force else baselines.current(reader)
-        stored = job.watermark(store_session.dialect, claim.version.model, claim.version.number)
+        reasons = claim_reasons(session, store_session, job, destination, force)
+        version = claim.version
+        stored = job.watermark(store_session.dialect, version.model, version.number, reasons)
         updated = None
         if job.updated_column is not None:
             updated = job.updated_column, self._last_watermark(stored)
-        plan = ScoringPlan(reader, tree, claim.version.number, destination, updated)
+        plan = ScoringPlan(reader, tree, version.number, destination, reasons, updated)
         summary = cache(plan.read_summary)
         warning = cache(partial(self._warning, reader))
         unindexed = updated and index_warning(reader, job.table.source, updated[0])
@@ -210,7 +213,7 @@ class _StartedRun:
             c.name: (c.type, c.key_type)
             for c in describe(reader.session, table.source, (), ()).columns.values()
         }
-        for column in (*source.key, *source.columns_for(self.tree).values()):
+        for column in (*source.key, *map(source.model_column, self.tree.columns)):
             if now.get(column.name) != (column.type, column.key_type):
                 raise Id3sqlError(
                     f"The column {column.name!r} changed during the run. Run it again."

@@ -11,6 +11,7 @@ from id3sql.engines.publisher import Staged
 from id3sql.engines.steps import Check, Statement, Steps
 from id3sql.engines.work_tables import StageTable, WorkTables
 from id3sql.scoring.destination import SCORE_COLUMNS, Destination
+from id3sql.scoring.reasons import ReasonColumns, reason_type
 from id3sql.scoring.summary import SUMMARY_TABLE, SummaryQuery
 from id3sql.sql.compose import TRUE, Part, Sql, all_of, any_of, case, sql
 from id3sql.sql.export import answer_columns
@@ -23,7 +24,12 @@ _KEY_FAULT = Sql("key_fault")
 
 class Stage:
     def __init__(
-        self, reader: Reader, tree: Tree, destination: Destination, work: WorkTables
+        self,
+        reader: Reader,
+        tree: Tree,
+        destination: Destination,
+        reasons: ReasonColumns,
+        work: WorkTables,
     ) -> None:
         self._source = source = reader.source
         self._dialect = source.dialect
@@ -33,7 +39,8 @@ class Stage:
         self._work = work
         self._table = work.name(Sql("id3sql_stage"))
         self._answers_table = work.name(Sql("id3sql_answers"))
-        self._answers = answer_columns(source.dialect, tree)
+        self._reasons = reasons.outputs(source.dialect, tree)
+        self._answers = {**answer_columns(source.dialect, tree), **self._reasons}
         self._key = {sql("k{}", at): column for at, column in enumerate(source.key)}
         types = zip(self._key, self._catalog.key_types(source.key), strict=True)
         self._key_types = {name: sql("{} NOT NULL", each) for name, each in types}
@@ -53,11 +60,12 @@ class Stage:
             answer_types=self._answer_types(),
             version=version,
             label_kind=tree.target_kind,
+            text_columns=[*self._reasons],
             labels={at: labels[at] for at in self.summary.watched},
             other_class=len(labels),
             answer_class=self.summary.answer_class,
             user_values_test=self._catalog.user_values_test(
-                self._destination.name, [*key, *SCORE_COLUMNS]
+                self._destination.name, [*key, *SCORE_COLUMNS, *self._reasons]
             ),
         )
 
@@ -130,6 +138,7 @@ class Stage:
             sql("{} NOT NULL", double),
             double,
             Sql("INTEGER NOT NULL"),
+            *(reason_type(self._dialect) for _ in self._reasons),
         ]
         return dict(zip(self._answers, types, strict=True))
 

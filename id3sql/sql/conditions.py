@@ -97,6 +97,9 @@ class Coding:
 
 
 def coding(dialect: Dialect, column: Column, feature: Feature) -> Coding:
+    if feature.part:
+        code = sql("{} + 1", column.exact) if feature.edges else column.exact
+        return Coding(sql("COALESCE({}, {})", code, NULL_CODE), range(feature.width))
     if feature.values is None:
         return Coding(dialect.bin_code(column, feature.edges), range(feature.width))
     listed = list(range(1, feature.last_code))

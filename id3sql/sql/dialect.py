@@ -11,7 +11,7 @@ from id3sql.sql.compose import Part, Sql, any_of, batched, bisect, case, join, s
 from id3sql.sql.forks import Fork
 from id3sql.sql.schema import Column
 from id3sql.sql.tokens import Tokenizer
-from id3sql.tree import Kind, NodeView, Tree, Value
+from id3sql.tree import DatePart, Kind, NodeView, Tree, Value
 from id3sql.tree.values import SECONDS_PER_DAY, coerce, float32_bound, to_seconds
 
 Outputs: TypeAlias = Mapping[Sql, Callable[[NodeView], Part]]
@@ -158,6 +158,10 @@ class Dialect(ABC):
     @abstractmethod
     def seconds(self, moment: Sql) -> Sql:
         """A date or time as whole seconds since 1970."""
+
+    @abstractmethod
+    def date_part(self, part: DatePart, moment: Sql) -> Sql:
+        """An integer, as `DatePart.of` gives it."""
 
     @abstractmethod
     def moment_at(self, seconds: Part) -> Sql:

@@ -18,7 +18,7 @@ from id3sql.sql.dialect import Dialect
 from id3sql.store.tables import models, schedule_options, schedules
 from id3sql.store.timetable import Timetable
 
-_OPTIONS = ("checks", "updated_column", "home", "event_format")
+_OPTIONS = ("checks", "updated_column", "reasons", "home", "event_format")
 """The fields of a Schedule that are kept in `schedule_options`."""
 _IS_OPTION = schedule_options.c.name.in_(_OPTIONS)
 
@@ -51,6 +51,7 @@ class Schedule:
     checks: Mapping[str, str] = field(default_factory=dict)
     """What each check does, where the user has said."""
     updated_column: str | None = None
+    reasons: int | None = None
     home: str | None = None
     """The database that it was made for, where a copy of the store could reach that."""
     event_format: int | None = None
@@ -80,6 +81,7 @@ class Schedule:
             "time_zone": self.timetable.zone,
             "checks": dict(self.checks),
             "updated_column": self.updated_column,
+            "reasons": self.reasons,
             "paused": self.paused,
             "due_at": None if self.paused else self.due_at.isoformat(),
         }
@@ -164,8 +166,8 @@ def save_options(session: Session, schedule: Schedule) -> None:
 
 def delete_schedule(session: Session, schedule: Schedule) -> None:
     with session.transaction():
-        for table in (schedules, schedule_options):
-            session.run(delete(table).where(table.c.destination == schedule.destination))
+        session.run(delete(schedules).where(schedules.c.destination == schedule.destination))
+        _delete_options(session, schedule.destination)
 
 
 def check_can_change_schedules(session: Session, *, deleting: bool = False) -> None:
@@ -202,13 +204,17 @@ def _options(session: Session) -> dict[str, dict[str, Any]]:
 
 def _write_options(session: Session, schedule: Schedule) -> None:
     destination = schedule.destination
-    session.run(
-        delete(schedule_options).where(schedule_options.c.destination == destination, _IS_OPTION)
-    )
+    _delete_options(session, destination)
     for name in _OPTIONS:
-        if value := getattr(schedule, name):
+        if (value := getattr(schedule, name)) not in (None, {}):
             row = {"destination": destination, "name": name, "content": json.dumps(value)}
             session.run(insert(schedule_options).values(row))
+
+
+def _delete_options(session: Session, destination: str) -> None:
+    """The table's other rows there are about the scores table, which outlives its schedule."""
+    its_rows = schedule_options.c.destination == destination
+    session.run(delete(schedule_options).where(its_rows, _IS_OPTION))
 
 
 def _state(schedule: Schedule) -> dict[str, Any]:

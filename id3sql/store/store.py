@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from sqlalchemy import false, update
+from sqlalchemy import false, insert, select, update
 
 from id3sql.arguments import checked
 from id3sql.engines.database import Connectable, Database
@@ -12,8 +12,8 @@ from id3sql.errors import DatabaseError, Id3sqlError, UsageError, check_known
 from id3sql.store import revisions
 from id3sql.store.names import Reference, check_name
 from id3sql.store.revisions import problems
-from id3sql.store.tables import models
-from id3sql.store.tree_rows import read_tree, tree_rows, write_rows
+from id3sql.store.tables import models, segment_figures
+from id3sql.store.tree_rows import add_missing_segments, read_tree, tree_rows, write_rows
 from id3sql.store.versions import (
     Version,
     all_versions,
@@ -58,6 +58,8 @@ class Store:
             _bring_up_to_date(session, create=False)
             with _offering_another_store(session):
                 session.run(update(models).where(false()).values(last_version=0))
+                nothing = select(segment_figures).where(false())
+                session.run(insert(segment_figures).from_select([*segment_figures.c], nothing))
 
     @checked
     def save(self, name: str, tree: Tree) -> int:
@@ -113,7 +115,9 @@ class Store:
     def upgrade(self) -> str | None:
         """Create the tables or bring them up to date. Gives the revision that they were at."""
         with self.database.session(create=True) as session:
-            return _bring_up_to_date(session, create=True)
+            if (revision := _bring_up_to_date(session, create=True)) == revisions.head():
+                add_missing_segments(session)  # a DBA's script cannot work them out
+            return revision
 
     def upgrade_sql(self, since: str | None = None) -> str:
         """What `upgrade` would run on a store at this revision, or on none. It does not connect."""
@@ -169,4 +173,6 @@ def _bring_up_to_date(session: Session, *, create: bool) -> str | None:
         from id3sql.store.migrating import upgrade
 
         upgrade(session)
+        if revision is not None:
+            add_missing_segments(session)
     return revision

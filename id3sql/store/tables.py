@@ -108,6 +108,23 @@ nodes = Table(
     **TABLE_OPTIONS,
 )
 
+segment_figures = Table(
+    "id3sql_segment_figures",
+    metadata,
+    *_version_key(),
+    Column("ranking", Integer, primary_key=True),
+    Column("node_id", Integer, nullable=False),
+    Column("label", LongText, nullable=False),
+    Column("measured_on", Word, nullable=False),
+    Column("row_count", BigInteger, nullable=False),
+    Column("positives", BigInteger, nullable=False),
+    *(
+        Column(name, Double, nullable=False)
+        for name in ("rate", "rate_low", "rate_high", "lift", "share", "excess")
+    ),
+    **TABLE_OPTIONS,
+)
+
 # All but the nodes, as JSON. A long document is cut into parts that fit the server's packets.
 details = Table(
     "id3sql_details",

@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
@@ -11,9 +12,10 @@ from sqlalchemy import Table, insert, select
 from id3sql.engines.session import Session
 from id3sql.errors import Id3sqlError, InvalidModelError
 from id3sql.sql.compose import batched
-from id3sql.store.tables import details, nodes, plain_text, utc_now, versions
-from id3sql.store.versions import Version
+from id3sql.store.tables import details, nodes, plain_text, segment_figures, utc_now, versions
+from id3sql.store.versions import Version, all_versions
 from id3sql.tree import Condition, Key, Origin, Tree
+from id3sql.tree.segments import VALUES_PER_RULE, segments
 from id3sql.tree.serialization import Document, condition_document, header_document
 from id3sql.tree.values import to_json
 from id3sql.tree.words import merged, rule_words
@@ -22,7 +24,7 @@ Row = dict[str, Any]
 
 _ROWS_PER_BATCH = 2_000
 _LETTERS_PER_PART = 100_000  # under 1 MB however they are encoded and escaped
-_VALUES_PER_RULE = 20
+_MAX_SEGMENTS = 1_000
 _LETTERS_PER_RULE = 4_000
 _OWN_TOPICS = ("classes", "features", "settings", "training")
 _RUN_FACTS = ("counting_path", "queries", "seconds", "scans")
@@ -36,6 +38,7 @@ def tree_rows(tree: Tree) -> dict[Table, list[Row]]:
         versions: [_version_row(tree)],
         details: list(_detail_rows(tree)),
         nodes: list(_node_rows(tree)),
+        segment_figures: _segment_rows(tree),
     }
 
 
@@ -79,6 +82,26 @@ def read_tree(session: Session, version: Version) -> Tree:
             " Restore them from a backup, or train the model again."
         ) from None
     return tree.with_training(origin=origin, **facts)
+
+
+def add_missing_segments(session: Session) -> None:
+    """For versions that were saved before the store held segments. A damaged one gets none."""
+    done = select(*segment_figures.c["model", "version"]).where(segment_figures.c.ranking == 1)
+    having = set(map(tuple, session.rows(done)))
+    for version in all_versions(session):
+        if (version.model, version.number) not in having and version.leaves > 1:
+            with suppress(Id3sqlError), session.transaction():
+                rows = {segment_figures: _segment_rows(read_tree(session, version))}
+                write_rows(session, version.model, version.number, rows)
+
+
+def _segment_rows(tree: Tree) -> list[Row]:
+    found = segments(tree, top=_MAX_SEGMENTS)
+    shared = {"label": plain_text(str(to_json(found.positive))), "measured_on": found.measured_on}
+    rows = (
+        vars(each) | {"ranking": at, "row_count": each.rows} for at, each in enumerate(found, 1)
+    )
+    return [shared | {n: v for n, v in row.items() if n in segment_figures.c} for row in rows]
 
 
 def _version_row(tree: Tree) -> Row:
@@ -134,7 +157,7 @@ def _rules(tree: Tree) -> Iterator[str]:
         del above[place.depth :]
         conditions = merged([*above[-1].items(), place.step]) if place.step else {}
         above.append(conditions)
-        yield rule_words(conditions, _VALUES_PER_RULE)
+        yield rule_words(tree.features, conditions, VALUES_PER_RULE)
 
 
 def _cut(rule: str) -> str:

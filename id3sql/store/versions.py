@@ -13,7 +13,15 @@ from id3sql.errors import Id3sqlError, did_you_mean
 from id3sql.sql.compose import Sql, sql
 from id3sql.sql.dialect import Dialect
 from id3sql.store.names import Reference, name_problem
-from id3sql.store.tables import details, models, nodes, promotions, utc_now, versions
+from id3sql.store.tables import (
+    details,
+    models,
+    nodes,
+    promotions,
+    segment_figures,
+    utc_now,
+    versions,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -155,7 +163,7 @@ def return_to(session: Session, model: str, number: int) -> None:
 def remove_version(session: Session, version: Version) -> None:
     if version.is_live:
         _point_at(session, version.model, None)
-    for table in (versions, nodes, details, promotions):
+    for table in (versions, nodes, segment_figures, details, promotions):
         its_rows = (table.c.model == version.model, table.c.version == version.number)
         session.run(delete(table).where(*its_rows))
 

@@ -1,14 +1,26 @@
 """Which rows of a source a tree has learned from."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from id3sql.engines.session import Session
-from id3sql.errors import UsageError
+from id3sql.errors import Id3sqlError, UsageError
 from id3sql.sql.compose import Sql, all_of, sql, unless
 from id3sql.sql.hashing import held_out
 from id3sql.sql.schema import Column
+from id3sql.table.queries import count_by_leaf
+from id3sql.table.reader import Reader
 from id3sql.table.source import Source, is_query, is_view
 from id3sql.tree import Settings, Tree
+from id3sql.tree.values import coerce
+
+_VOLATILE = re.compile(
+    r"\b(current_(date|time|timestamp)|localtime(stamp)?|utc_(date|time|timestamp))\b"
+    r"|\b(now|sysdate|curdate|curtime|rand|random|uuid|(clock|statement|transaction)_timestamp)\s*\("
+    r"|'(now|today|yesterday|tomorrow)'|\b(unix_timestamp|unixepoch|julianday|date|datetime)\s*\(\s*\)",
+    re.IGNORECASE,
+)
 
 
 def splitting_key(source: Source, settings: Settings, key: Sequence[str] = ()) -> list[Column]:
@@ -23,9 +35,31 @@ def splitting_key(source: Source, settings: Settings, key: Sequence[str] = ()) -
     )
 
 
-def in_holdout(source: Source, settings: Settings, key: Sequence[str] = ()) -> Sql:
+def in_holdout(
+    source: Source, settings: Settings, key: Sequence[str], start: str | float | None
+) -> Sql:
+    """`start` is as `Training.held_out_from`."""
     assert settings.holdout is not None
-    return held_out(source.dialect, splitting_key(source, settings, key), settings.holdout)
+    if settings.holdout_last is None:
+        return held_out(source.dialect, splitting_key(source, settings, key), settings.holdout)
+    column, kind = source.usable_column(source.model_column(settings.holdout_last).name)
+    try:
+        lowest = coerce(start, kind) if kind.is_ordered else None
+    except ValueError:
+        lowest = None
+    if lowest is None:
+        raise Id3sqlError(
+            f"The held-out rows are those where {column.name!r} is {start} or more, but it is"
+            f" {kind} in {source.title}. Cast it in a view or a SELECT, or train again."
+        )
+    return sql("{} >= {}", column.exact, source.dialect.literal(lowest, kind))
+
+
+def held_out_by(source: Source, tree: Tree) -> Sql:
+    origin = tree.training.origin
+    return in_holdout(
+        source, tree.settings, origin.key if origin else (), tree.training.held_out_from
+    )
 
 
 def is_training_source(tree: Tree, source: str) -> bool:
@@ -48,15 +82,41 @@ def may_hide_training_rows(session: Session, tree: Tree, source: str) -> bool:
     )
 
 
-def trained_on(source: Source, tree: Tree) -> Sql:
-    """True for the rows of its own training table that a tree may have learned from."""
+def trained_on(source: Source, tree: Tree, *, by_filter: bool) -> Sql:
+    """True for the rows of its own training table that a tree may have learned from.
+
+    Going `by_filter` rules more of them out, but is right only while `filter_holds`.
+    """
     origin = tree.training.origin
     assert origin is not None
     conditions = []
-    if origin.where is not None:
+    if origin.where is not None and by_filter:
         conditions.append(source.dialect.user_sql(origin.where))
     if tree.settings.holdout is not None:
-        conditions.append(unless(in_holdout(source, tree.settings, origin.key)))
+        conditions.append(unless(held_out_by(source, tree)))
     if origin.highest_key is not None:
         conditions.append(sql("{} <= {}", source.column(origin.key[0]).raw, origin.highest_key))
     return all_of(conditions)
+
+
+def filter_holds(reader: Reader, tree: Tree) -> bool:
+    """Whether the training filter still takes all the rows that it took. It may cost a scan.
+
+    Rows leave a filter as they age or change. The leaves then lack some of their stored counts,
+    unless new rows have made up for them, as they will under a filter that reads the clock.
+    """
+    origin = tree.training.origin
+    if origin is None or origin.where is None:
+        return True
+    if _VOLATILE.search(origin.where):
+        return False
+    whole = replace(reader.source, filters=())
+    with Reader(reader.session, whole, reader.connections) as everything:
+        [now] = count_by_leaf(everything, [tree], trained_on(whole, tree, by_filter=True))
+    return all(
+        now[place.id][label] >= rows
+        for place in tree.places
+        if not place.children
+        for label, rows in zip(tree.classes, place.node.counts, strict=True)
+        if rows
+    )

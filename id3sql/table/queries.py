@@ -30,7 +30,7 @@ def count_by_leaf(
 ) -> list[LeafCounts]:
     """In one scan. With several trees, `chooser` gives the index of the tree for each row."""
     source, count = reader.source, len(trees)
-    target = Feature(trees[0].target, trees[0].target_kind, trees[0].classes)
+    target = trees[0].target_feature
     stop = node_ids(source, trees[0])
     if chooser is not None:
         routes = [

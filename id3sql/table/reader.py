@@ -65,7 +65,7 @@ class Reader:
         self.source = source
         self.aggregator = backend_of(session).aggregator(session)
         is_single = session.connector.has_one_connection or self.aggregator.scans_in_parallel
-        self._connections = 1 if is_single else connections
+        self.connections = 1 if is_single else connections
         self._sessions = [session]
         self.scans = 0
         """How often training has read the whole source."""
@@ -83,6 +83,10 @@ class Reader:
 
     @cached_property
     def keys(self) -> range:
+        """As `find_keys` first gave them."""
+        return self.find_keys()
+
+    def find_keys(self) -> range:
         """The span of the primary key's first column, if all of it is integers."""
         key = self.source.primary_key
         if not key or key[0].kind is not Kind.INTEGER:
@@ -99,10 +103,10 @@ class Reader:
 
     @cached_property
     def partitions(self) -> list[Partition]:
-        if self._connections == 1:
+        if self.connections == 1:
             return [Partition(self.session, self.source, self.keys)]
         span = self.keys.stop - self.keys.start
-        while len(self._sessions) < min(self._connections, span // _KEYS_WORTH_A_CONNECTION):
+        while len(self._sessions) < min(self.connections, span // _KEYS_WORTH_A_CONNECTION):
             try:
                 self._sessions.append(self._resources.enter_context(self.session.another()))
             except DatabaseError:  # the account or the server allows no more

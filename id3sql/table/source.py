@@ -13,7 +13,7 @@ from id3sql.errors import DatabaseError, Id3sqlError, UsageError, did_you_mean
 from id3sql.sql.compose import Part, Sql, all_of, join, sql
 from id3sql.sql.dialect import Dialect
 from id3sql.sql.schema import Column, Schema, TableName
-from id3sql.tree import Feature, Kind, Tree
+from id3sql.tree import DatePart, Feature, Kind, Tree
 
 _QUERY = re.compile(r"\s*(\(|--|/\*|select\b.*\bfrom\b|with\b.*\bselect\b)", re.I | re.DOTALL)
 
@@ -62,12 +62,15 @@ class Source:
             )
         return column, column.kind
 
+    def model_column(self, name: str) -> Column:
+        """By the name that a model has for it, which may come from another engine."""
+        return self.column(name if name in self.columns else self.dialect.stored_name(name))
+
     def column_for(self, feature: Feature) -> Column:
         """The column that holds a model's feature, if it still holds such values."""
-        name = (
-            feature.name if feature.name in self.columns else self.dialect.stored_name(feature.name)
-        )
-        column, kind = self.usable_column(name)
+        column, kind = self.usable_column(self.model_column(feature.column).name)
+        if feature.part:
+            return self._date_part(column, feature.part, feature.name)
         if column.is_blank:
             return replace(column, kind=feature.kind, exact=column.raw)
         is_same_sort = kind.family == feature.kind.family
@@ -86,7 +89,19 @@ class Source:
         return column
 
     def columns_for(self, tree: Tree) -> dict[str, Column]:
-        return {name: self.column_for(feature) for name, feature in tree.features.items()}
+        return self.columns_of(tree.features.values())
+
+    def columns_of(self, features: Iterable[Feature]) -> dict[str, Column]:
+        return {each.name: self.column_for(each) for each in features}
+
+    def _date_part(self, column: Column, part: DatePart, name: str) -> Column:
+        if not column.is_blank and part not in DatePart.all_of(column.kind):
+            raise Id3sqlError(
+                f"The tree uses the {part} of {column.name!r}, which is {column.kind} in"
+                f" {self.title}. Cast it to a date and time in a view or a SELECT, or train again."
+            )
+        value = self.dialect.date_part(part, column.fetched)
+        return Column(name, Kind.INTEGER, "", value, value, value, Sql(""))
 
     def filtered(self, *conditions: Sql) -> Self:
         return replace(self, filters=(*self.filters, *conditions))

@@ -10,6 +10,7 @@ from id3sql.tree.values import coerce, to_json
 
 # Rows' worth of the parent's probabilities mixed into a node's: the first that keeps its label.
 _SMOOTHING_STEPS = (5.0, 2.5, 1.0, 0.5, 0.1)
+_RARE_SHARE = 0.05
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,24 +58,27 @@ class Decision:
 
 def decision_for(settings: Settings, target: Feature) -> Decision:
     """`target.values` are the classes, and `target.counts[1:-1]` their rows."""
-    positive = None
+    return Decision(_weights(settings, target), positive_for(settings, target), settings.threshold)
+
+
+def positive_for(settings: Settings, target: Feature) -> int | None:
     if settings.positive is not None:
-        positive = _class_index(settings.positive, target, "--positive")
-    elif settings.threshold is not None:
-        if (classes := len(target.values or ())) != 2:
-            raise UsageError(
-                f"--threshold needs --positive to say which class it is for, because"
-                f" {target.name!r} has {classes} {'class' if classes == 1 else 'classes'}, not two."
-            )
-        positive = 1
-    return Decision(_weights(settings, target), positive, settings.threshold)
+        return class_index(settings.positive, target, "--positive")
+    if settings.threshold is None:
+        return None
+    if (classes := len(target.values or ())) != 2:
+        raise UsageError(
+            f"--threshold needs --positive to say which class it is for, because"
+            f" {target.name!r} has {classes} {'class' if classes == 1 else 'classes'}, not two."
+        )
+    return 1
 
 
 def _weights(settings: Settings, target: Feature) -> tuple[float, ...] | None:
     if isinstance(settings.class_weight, Mapping):
         given: dict[int, float] = {}
         for label, weight in settings.class_weight.items():
-            index = _class_index(label, target, "--class-weight")
+            index = class_index(label, target, "--class-weight")
             if given.setdefault(index, float(weight)) != weight:
                 raise UsageError(f"--class-weight gives {label!r} two weights. Keep one.")
         return tuple(given.get(index, 1.0) for index in range(len(target.values or ())))
@@ -85,7 +89,7 @@ def _weights(settings: Settings, target: Feature) -> tuple[float, ...] | None:
     return None
 
 
-def _class_index(label: object, target: Feature, option: str) -> int:
+def class_index(label: object, target: Feature, option: str) -> int:
     classes = target.values or ()
     try:
         return classes.index(coerce(label, target.kind))
@@ -94,3 +98,10 @@ def _class_index(label: object, target: Feature, option: str) -> int:
         raise UsageError(
             f"{option} names {label!r}, which is no class of {target.name!r}. {hint}"
         ) from None
+
+
+def rare_among(class_rows: Sequence[int]) -> list[bool]:
+    """Under 5% of the rows, and under a quarter of an even share, but with some."""
+    share = min(_RARE_SHARE, 1 / (4 * max(sum(map(bool, class_rows)), 1)))
+    least = share * sum(class_rows)
+    return [0 < rows < least for rows in class_rows]

@@ -1,9 +1,10 @@
 """How a column's values map to small integer codes."""
 
 from bisect import bisect_right
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
+from id3sql.tree.date_parts import DatePart
 from id3sql.tree.nodes import Condition
 from id3sql.tree.values import Kind, Value
 
@@ -24,6 +25,21 @@ class Feature:
     edges: tuple[Value, ...] = ()
     counts: tuple[int, ...] = ()
     """Training rows with each code; empty where an imported model does not say."""
+    part: DatePart | None = None
+    source: str | None = None
+    """The column that it is that part of."""
+
+    @classmethod
+    def of_part(cls, part: DatePart, column: str) -> "Feature":
+        """Its values and edges are fixed, so that a row's code is just the part's number."""
+        values = tuple(range(1, len(part.names) + 1)) or None
+        edges = () if values else tuple(range(1, 24))
+        return cls(f"{part}({column})", Kind.INTEGER, values, edges, part=part, source=column)
+
+    @property
+    def column(self) -> str:
+        """The column that it reads."""
+        return self.name if self.source is None else self.source
 
     @property
     def is_categorical(self) -> bool:
@@ -84,3 +100,8 @@ class Feature:
             beyond = [far for near, far in ((lowest, 1), (highest, self.last_code)) if near in ends]
             conditions.append(self.condition([*ends, *beyond]))
         return conditions
+
+
+def columns_read(features: Mapping[str, Feature]) -> list[str]:
+    """Each once, in order."""
+    return list(dict.fromkeys(each.column for each in features.values()))

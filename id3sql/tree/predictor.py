@@ -7,9 +7,9 @@ from collections.abc import Generator, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self, TypeAlias, cast
 
 from id3sql.errors import Id3sqlError, UnseenValueError, UsageError, did_you_mean
-from id3sql.tree.features import Feature
+from id3sql.tree.features import Feature, columns_read
 from id3sql.tree.nodes import Key, Node
-from id3sql.tree.values import NATIVE_TYPES, Value, coerce
+from id3sql.tree.values import NATIVE_TYPES, Kind, Value, coerce
 from id3sql.tree.words import value_words
 
 Row: TypeAlias = Mapping[str, Any]
@@ -72,11 +72,11 @@ class Predictor:
         names: Sequence[str] | None = None,
     ) -> None:
         """With `names`, it is for `descend` on tuples of those columns."""
-        self._places: Mapping[str, str | int] = {name: name for name in features}
+        self._columns = frozenset(each.column for each in features.values())
+        self._places: Mapping[str, str | int] = {name: name for name in self._columns}
         if names is not None:
             self._places = {name: at for at, name in enumerate(names)}
         self._features = features
-        self._columns = frozenset(features)
         self._listed = {name: frozenset(each.values or ()) for name, each in features.items()}
         self._strict = strict
         self._ids = itertools.count()
@@ -114,16 +114,21 @@ class Predictor:
 
     def _missing_column(self, row: Row) -> Id3sqlError:
         given = [str(name) for name in row.keys()]  # noqa: SIM118 (sqlite3.Row iterates values)
-        missing = [name for name in self._features if name not in given]
+        missing = [name for name in columns_read(self._features) if name not in given]
         message = f"The row lacks {', '.join(map(repr, missing))}, which the tree uses."
         for name in given:
             if name not in self._columns and (hint := did_you_mean(name, missing, "")):
                 return Id3sqlError(f"{message} It has {name!r}. {hint}")
         return Id3sqlError(f"{message} Give NULL (None) where a value is unknown.")
 
-    def _coerce(self, column: str, raw: object) -> Value | None:
+    def _coerce(self, name: str, raw: object) -> Value | None:
+        feature = self._features[name]
+        column = feature.column
         try:
-            return coerce(raw, self._features[column].kind)
+            if feature.part is None:
+                return coerce(raw, feature.kind)
+            moment = coerce(raw, Kind.DATETIME)
+            return moment and feature.part.of(moment)
         except ValueError as error:
             if getattr(raw, "shape", ()):  # a whole column of a frame
                 raise UsageError(f"Column {column!r} holds many values. {_ROWS}") from None
@@ -151,9 +156,9 @@ class Predictor:
                 first = 0 if each.at_least is None else bisect_right(bounds, each.at_least)
                 stop = len(steps) if each.below is None else bisect_right(bounds, each.below)
                 steps[first:stop] = [step] * (stop - first)
-        native_type = NATIVE_TYPES[feature.kind]
+        native_type = None if feature.part else NATIVE_TYPES[feature.kind]
         # A plain tuple unpacks faster than a named one.
-        place = self._places[node.column]
+        place = self._places[feature.column]
         return tuple(
             _Test(place, node.column, native_type, bounds, steps, on_null, on_other, node_id)
         )

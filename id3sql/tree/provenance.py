@@ -30,6 +30,10 @@ class Training:
     notes: tuple[str, ...] = ()
     evaluations: tuple[Mapping[str, Any], ...] = ()
     """Results of `holdout` and `cv`, as JSON documents."""
+    held_out_counts: Mapping[int, tuple[int, ...]] = field(default_factory=dict)
+    """The held-out rows that stop at each node, by class and then of any other label."""
+    held_out_from: str | float | None = None
+    """With `holdout_last`, the lowest value that was held out, in its JSON form."""
     sample_rows: int | None = None
     """The rows that chose the splits; None in a model of format 1, where all did."""
     scans: int = 0

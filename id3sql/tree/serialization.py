@@ -3,10 +3,11 @@
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from id3sql.errors import Id3sqlError, InvalidModelError
+from id3sql.tree.date_parts import DatePart
 from id3sql.tree.decision import Decision
 from id3sql.tree.features import Feature
 from id3sql.tree.nodes import MAX_DEPTH, Condition, Key, Node, Prediction, Relation
@@ -15,7 +16,7 @@ from id3sql.tree.settings import Settings
 from id3sql.tree.values import Kind, Value, coerce, to_json
 
 FORMAT = 2
-"""It adds each node's probabilities to format 1. A model keeps the format that it was made in."""
+"""It adds probabilities and date parts to format 1. A model keeps the format it was made in."""
 
 Document = dict[str, Any]
 T = TypeVar("T")
@@ -60,6 +61,8 @@ def header_document(tree: TreeFields) -> Document:
             "notes": list(training.notes),
             "evaluations": list(training.evaluations),
             "sample_rows": training.sample_rows,
+            "held_out_counts": {str(at): [*rows] for at, rows in training.held_out_counts.items()},
+            "held_out_from": training.held_out_from,
         },
     }
 
@@ -107,6 +110,7 @@ def _feature_document(feature: Feature) -> Document:
         "kind": feature.kind.value,
         name: [to_json(point) for point in points],
         "counts": list(feature.counts),
+        **({"part": feature.part.value, "source": feature.source} if feature.part else {}),
     }
 
 
@@ -206,6 +210,7 @@ def _implied_features(root: Document) -> Iterator[Document]:
 class _TreeParser:
     def __init__(self, document: Document) -> None:
         self._document = document
+        self._nodes = 0
         self._target_kind = Kind(document.get("target_kind") or _kind_of(document["classes"]))
         self._classes = _sorted_values(document["classes"], self._target_kind, "classes")
         listed = document.get("features") or _implied_features(document["root"])
@@ -246,14 +251,24 @@ class _TreeParser:
             require(usable, "a threshold lies between 0 and 1, and needs a positive class")
         return Decision(weights, positive, threshold)
 
-    @staticmethod
-    def _training(document: Document) -> Training:
+    def _training(self, document: Document) -> Training:
         def texts(raw: Any) -> tuple[str, ...]:
             return tuple(typed(text, str, "a note or name") for text in raw)
 
         left_out = document.get("left_out", {})
         sampled = document.get("sample_rows")
+        held_out = {
+            int(node_id): _counts(rows, len(self._classes) + 1)
+            for node_id, rows in document.get("held_out_counts", {}).items()
+        }
+        require(all(0 <= at < self._nodes for at in held_out), "held-out rows stop at no node")
+        require(sum(map(sum, held_out.values())) < 2**63, "the held-out counts are too large")
+        start = document.get("held_out_from")
         return Training(
+            held_out_counts=held_out,
+            held_out_from=start
+            if start is None or _is_number(start)
+            else typed(start, str, "a time"),
             sample_rows=None if sampled is None else typed(sampled, int, "a count"),
             rows_without_target=typed(document.get("rows_without_target", 0), int, "a count"),
             left_out=dict(zip(texts(left_out), texts(left_out.values()), strict=True)),
@@ -275,11 +290,18 @@ class _TreeParser:
             edges = _sorted_values(document["edges"], kind, f"the edges of {name!r}")
         width = Feature(name, kind, values, edges).width
         counts = _counts(document["counts"], width) if document.get("counts") else ()
-        return Feature(name, kind, values, edges, counts)
+        feature = Feature(name, kind, values, edges, counts)
+        if "part" not in document:
+            return feature
+        part = Feature.of_part(DatePart(document["part"]), typed(document["source"], str, "source"))
+        feature = replace(feature, part=part.part, source=part.source)
+        require(replace(feature, counts=()) == part, f"{name!r} is not the date part that it names")
+        return feature
 
     def _node(self, document: Document, depth: int) -> Node:
         if depth > MAX_DEPTH:
             raise RecursionError
+        self._nodes += 1
         counts = _counts(typed(document, dict, "a node")["counts"], len(self._classes))
         require(sum(counts), "a node has no rows")
         gains: Mapping[str, float] = typed(document.get("gains", {}), dict, "gains")

@@ -13,6 +13,7 @@ from id3sql.tree.values import Value, to_json
 CRITERIA = ("gain", "gain-ratio", "gini")
 ON_UNSEEN = ("majority", "error")
 _MIN_SAMPLE = 100
+_USUAL_HOLDOUT = 0.2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +38,8 @@ class Settings:
     on_unseen: str = "majority"
     holdout: float | None = None
     holdout_by: str | None = None
+    holdout_last: str | None = None
+    """The held-out rows are those that come last by this column."""
     cv: int | None = None
     sample: int | Literal["all"] | None = None
     """The rows that choose the splits; by default as many as the other limits can use."""
@@ -70,8 +73,7 @@ class Settings:
         self._check_share("threshold")
         if self.min_gain is not None and not 0 <= _number(self.min_gain) < math.inf:
             raise UsageError(f"--min-gain must be a number, 0 or more, not {self.min_gain!r}.")
-        if self.holdout_by is not None and self.holdout is None and self.cv is None:
-            raise UsageError("--holdout-by needs --holdout or --cv beside it.")
+        self._check_holdout()
         if both := sorted(set(self.categorical) & set(self.bins)):
             raise UsageError(f"{both[0]!r} is in both --categorical and --bins. Keep one.")
         if isinstance(self.class_weight, Mapping):
@@ -97,6 +99,15 @@ class Settings:
                 str(to_json(label)): weight for label, weight in self.class_weight.items()
             }
         return options
+
+    def _check_holdout(self) -> None:
+        if self.holdout_last is not None and self.holdout is None:
+            object.__setattr__(self, "holdout", _USUAL_HOLDOUT)
+        if self.holdout_by is not None and self.cv is None:
+            if self.holdout is None:
+                raise UsageError("--holdout-by needs --holdout or --cv beside it.")
+            if self.holdout_last is not None:
+                raise UsageError("--holdout-by and --holdout-last both choose the rows. Keep one.")
 
     def _check_whole(self, name: str, least: int, most: float = math.inf) -> None:
         value = getattr(self, name)

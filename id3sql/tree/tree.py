@@ -8,48 +8,17 @@ from functools import cached_property
 from itertools import chain
 from typing import Any
 
-from id3sql.tree.nodes import Condition, Key, Node, Prediction, Relation
+from id3sql.tree.decision import positive_for, rare_among
+from id3sql.tree.features import Feature, columns_read
+from id3sql.tree.node_view import NodeView
+from id3sql.tree.nodes import Key, Node, Prediction, Relation
 from id3sql.tree.predictor import Batch, Predictor, Row, TableRows, check_rows
+from id3sql.tree.reasons import reasons_at
 from id3sql.tree.serialization import TreeFields, from_document, to_document
 from id3sql.tree.values import Value
-from id3sql.tree.words import merged, rule_words, value_words
+from id3sql.tree.words import condition_words, percent, rule_words, value_words
 
-
-@dataclass(frozen=True, slots=True, eq=False)
-class NodeView:
-    """A node where it stands in its tree, with the answer for a row that stops there."""
-
-    id: int
-    """The `node_id` of scores: nodes are numbered depth first, from 0 at the root."""
-    node: Node = field(repr=False)
-    parent: "NodeView | None" = field(repr=False)
-    relation: Relation | None = field(repr=False)
-    depth: int
-    label: Value
-    probabilities: tuple[float, ...]
-    confidence: float
-    children: list["NodeView"] = field(default_factory=list, repr=False)
-
-    @property
-    def rows(self) -> int:
-        return sum(self.node.counts)
-
-    @property
-    def step(self) -> tuple[str, Relation] | None:
-        """The column and Relation that lead here from the parent; None at the root."""
-        if self.parent and self.relation and isinstance(self.parent.node, Key):
-            return self.parent.node.column, self.relation
-        return None
-
-    @property
-    def path(self) -> list[tuple[str, Relation]]:
-        """The column and Relation of each step from the root to here."""
-        return [*self.parent.path, step] if self.parent and (step := self.step) else []
-
-    @property
-    def conditions(self) -> dict[str, Condition]:
-        """The path, merged to one condition per column."""
-        return merged(self.path)
+_VALUES_PER_CONDITION = 12
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,9 +34,15 @@ class Explanation:
     """Training rows that the rule covers."""
     unmatched: str | None
     """The column whose value matched no Relation, if the row stopped short of a leaf."""
+    conditions: tuple[str, ...]
+    """The parts of the rule, one for each column, with long lists of values cut short."""
+    reasons: tuple[str, ...]
+    """The conditions that raised the probability of `reasons_for`, strongest first."""
+    reasons_for: Value
+    """The positive class or, where there is none, the label."""
 
     def __str__(self) -> str:
-        answer = f"{value_words(self.label)} ({self.probabilities[self.label]:.0%})"
+        answer = f"{value_words(self.label)} ({percent(self.probabilities[self.label])})"
         stop = f"; no branch for this {self.unmatched}" if self.unmatched else ""
         return f"{answer} because {self.rule} [{self.rows:,} training rows{stop}]"
 
@@ -116,6 +91,27 @@ class Tree(TreeFields):
         return 1 if len(self.classes) == 2 else None
 
     @property
+    def rare_class(self) -> int | None:
+        """The index of the class that accuracy would hide: that named positive, if it is rare.
+
+        With none named, it is the largest of any rare classes.
+        """
+        counts = self.root.counts
+        rare = [at for at, is_rare in enumerate(rare_among(counts)) if is_rare]
+        if self.decision.positive is not None:
+            rare = [at for at in rare if at == self.decision.positive]
+        return max(rare, key=counts.__getitem__, default=None)
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that a row must have."""
+        return columns_read(self.features)
+
+    @property
+    def target_feature(self) -> Feature:
+        return Feature(self.target, self.target_kind, self.classes)
+
+    @property
     def importances(self) -> dict[str, float]:
         """Each tested column's share of the information that all splits gain, largest first."""
         bits = [place.rows * entropy(place.node.counts) for place in self.places]
@@ -132,6 +128,36 @@ class Tree(TreeFields):
         tree = replace(self, training=replace(self.training, **facts))
         vars(tree).update(vars(self) | vars(tree))
         return tree
+
+    def relabelled(self, threshold: float | None, positive: Value | None = None) -> "Tree":
+        """With the same probabilities and another threshold. Its `training` is left as it was."""
+        if positive is None and self.decision.positive is not None:
+            positive = self.classes[self.decision.positive]
+        settings = replace(self.settings, threshold=threshold, positive=positive)
+        index = positive_for(settings, self.target_feature)
+        decision = replace(self.decision, positive=index, threshold=threshold)
+
+        def rebuilt(place: NodeView) -> Node:
+            node, shares = place.node, place.probabilities
+            if isinstance(node, Prediction):
+                label = self.classes[decision.choose(shares, total=1)]
+                return replace(node, label=label, probabilities=shares)
+            below = zip(node.relations, map(rebuilt, place.children), strict=True)
+            relations = tuple(replace(relation, child=child) for relation, child in below)
+            return replace(node, relations=relations, probabilities=shares)
+
+        return replace(self, root=rebuilt(self.places[0]), decision=decision, settings=settings)
+
+    def rule(self, place: NodeView, most_values: int | None = None) -> str:
+        """The conditions that lead to a node, in words."""
+        return rule_words(self.features, place.conditions, most_values)
+
+    def reasons(self, place: NodeView) -> tuple[str, ...]:
+        """As `Explanation.reasons`, for a row that stops there."""
+        return reasons_at(self.features, place, self.classes.index(self.reasons_for(place)))
+
+    def reasons_for(self, place: NodeView) -> Value:
+        return place.label if self.positive is None else self.classes[self.positive]
 
     def to_dict(self) -> dict[str, Any]:
         """The export format, ready for `json.dumps`."""
@@ -168,7 +194,13 @@ class Tree(TreeFields):
             probabilities=dict(zip(self.classes, place.probabilities, strict=True)),
             node_id=place.id,
             path=place.path,
-            rule=rule_words(place.conditions),
+            rule=self.rule(place),
+            conditions=tuple(
+                condition_words(self.features[name], test, _VALUES_PER_CONDITION)
+                for name, test in place.conditions.items()
+            ),
+            reasons=self.reasons(place),
+            reasons_for=self.reasons_for(place),
             rows=place.rows,
             unmatched=place.node.column if isinstance(place.node, Key) else None,
         )

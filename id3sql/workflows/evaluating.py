@@ -1,15 +1,19 @@
 """Judging a tree on a table, and watching the table move away from training."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+
 from id3sql.arguments import checked
 from id3sql.errors import UsageError
+from id3sql.evaluation.costs import Cheapest, Costs
 from id3sql.evaluation.drift import Drift, measure_drift
 from id3sql.evaluation.evaluate import basis_of, evaluate_rows
 from id3sql.evaluation.metrics import Basis, Evaluation
 from id3sql.table import Table
-from id3sql.table.holdout import in_holdout
+from id3sql.table.holdout import held_out_by
 from id3sql.table.queries import unmatched_error
 from id3sql.table.reader import DEFAULT_CONNECTIONS
-from id3sql.tree import Tree
+from id3sql.tree import Tree, Value
 
 
 @checked
@@ -19,23 +23,37 @@ def evaluate(
     *,
     where: str | None = None,
     held_out: bool = False,
+    threshold: float | None = None,
+    positive: Value | None = None,
+    cost: Mapping[str, float] | None = None,
     connections: int = DEFAULT_CONNECTIONS,
 ) -> Evaluation:
     """Compare the tree's answers with the table's target column, in one scan.
 
-    With `held_out`, only on the rows that training with `holdout` set aside.
+    With `held_out`, only on the rows that training with `holdout` set aside. `threshold` and
+    `positive` stand in for the tree's own. `cost`, as in `{"miss": 30, "alert": 1}`, finds the
+    cheapest threshold.
     """
+    costs = None if cost is None else Costs.of(cost)
+    if threshold is not None or positive is not None:
+        tree = tree.relabelled(
+            tree.decision.threshold if threshold is None else threshold, positive
+        )
+    if costs and tree.positive is None:
+        raise UsageError("--cost needs --positive to say which class an alert is for.")
     if held_out and tree.settings.holdout is None:
         raise UsageError("This model has no held-out rows. Train it with --holdout 0.2.")
     table = table.filter(where)
     with table.open(connections) as reader:
         if held_out:
-            origin = tree.training.origin
-            reader.narrow(in_holdout(reader.source, tree.settings, origin.key if origin else ()))
+            reader.narrow(held_out_by(reader.source, tree))
         if tree.settings.on_unseen == "error" and (error := unmatched_error(reader, tree)):
             raise error
         basis = Basis.HOLDOUT if held_out else basis_of(reader, table, tree)
-        return evaluate_rows(reader, tree, basis)
+        found = evaluate_rows(reader, tree, basis)
+    if costs is None:
+        return found
+    return replace(found, cost=Cheapest.among(found.thresholds, costs, found.flagged_and_missed))
 
 
 @checked

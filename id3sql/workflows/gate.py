@@ -1,5 +1,6 @@
 """The check before a promotion: which rows to compare two versions on, and the verdict."""
 
+from dataclasses import replace
 from typing import Any
 
 from id3sql.engines.database import Connectable
@@ -13,13 +14,16 @@ from id3sql.evaluation.comparison import (
     has_two_labels,
     shortfall_words,
 )
-from id3sql.evaluation.evaluate import evaluate_rows, stored_evaluations, training_evaluation
+from id3sql.evaluation.evaluate import evaluate_rows, training_evaluation
 from id3sql.evaluation.metrics import Basis, Evaluation
+from id3sql.evaluation.relabelling import with_threshold
+from id3sql.evaluation.stored import stored_evaluations
 from id3sql.sql.compose import FALSE, TRUE, Sql, case, sql, unless
 from id3sql.sql.hashing import held_out
 from id3sql.sql.schema import Column
 from id3sql.table import Table
 from id3sql.table.holdout import (
+    filter_holds,
     is_training_source,
     may_hide_training_rows,
     splitting_key,
@@ -27,7 +31,7 @@ from id3sql.table.holdout import (
 )
 from id3sql.table.reader import DEFAULT_CONNECTIONS, Reader
 from id3sql.table.source import Source
-from id3sql.tree import Feature, Origin, Tree
+from id3sql.tree import Origin, Tree
 from id3sql.tree.words import value_words
 from id3sql.workflows.training import train
 
@@ -48,6 +52,17 @@ def judge(
     """Compare on the given table, else on the first training table that both trees can read."""
     if change := _change_of_meaning(live, candidate):
         return Verdict(change)
+    if live.decision.threshold == candidate.decision.threshold:
+        return _judge_alike(live, candidate, db, table, limits)
+    bare = with_threshold(live, None), with_threshold(candidate, None)
+    verdict = _judge_alike(*bare, db, table, limits)
+    note = "Their thresholds differ, so they are compared with none: a threshold is your choice."
+    return replace(verdict, note=verdict.note or note)
+
+
+def _judge_alike(
+    live: Tree, candidate: Tree, db: Connectable, table: Table | None, limits: dict[str, int]
+) -> Verdict:
     if table is not None:
         with table.open(limits.get("connections", DEFAULT_CONNECTIONS)) as reader:
             _check_readable(reader, candidate)
@@ -85,7 +100,7 @@ def _change_of_meaning(live: Tree, candidate: Tree) -> str | None:
 
 def _check_readable(reader: Reader, tree: Tree) -> None:
     reader.source.columns_for(tree)
-    reader.source.column_for(Feature(tree.target, tree.target_kind, tree.classes))
+    reader.source.column_for(tree.target_feature)
 
 
 def _problem(table: Table, tree: Tree) -> str | None:
@@ -115,6 +130,7 @@ class _Contest:
         self._trees = live, candidate
         self._scope = TRUE if scope is None else reader.source.dialect.user_sql(scope)
         target = reader.source.column(candidate.target)
+        self._known: dict[int, tuple[Sql, bool]] = {}
         self._labelled = sql("{} IS NOT NULL", target.fetched)
 
     def verdict(self) -> Verdict:
@@ -193,16 +209,24 @@ class _Contest:
         )
 
     def _learned_by(self, tree: Tree) -> Sql:
-        """True for the rows of this table that the tree is known to have trained on."""
+        """True for the rows of this table that the tree may have trained on."""
+        if id(tree) not in self._known:
+            self._known[id(tree)] = self._find_learned(tree)
+        return self._known[id(tree)][0]
+
+    def _find_learned(self, tree: Tree) -> tuple[Sql, bool]:
+        """With whether it did train on all of them."""
         source = self._reader.source
         if not is_training_source(tree, self._table.source):
-            return FALSE
+            return FALSE, True
         try:
-            condition = trained_on(source, tree)
+            condition = trained_on(source, tree, by_filter=True)
             self._reader.session.rows(sql("{} LIMIT 0", source.select([1], condition)))
         except Id3sqlError:  # its filter or key names a column that has gone
-            return TRUE
-        return condition
+            return TRUE, True
+        if filter_holds(self._reader, tree):
+            return condition, True
+        return trained_on(source, tree, by_filter=False), False
 
     def _evaluate(self, tree: Tree, *conditions: Sql) -> Evaluation | None:
         any_row = sql("{} LIMIT 1", self._reader.source.select([1], self._labelled, *conditions))
@@ -217,7 +241,8 @@ class _Contest:
         if (learned := self._learned_by(tree)) == FALSE or unless(learned) in conditions:
             return 0
         counts = self._reader.count_groups([case([(learned, 1)], 0)], self._labelled, *conditions)
-        return counts[1,] / max(counts.total(), 1)
+        is_sure = self._known[id(tree)][1] or not counts[1,]
+        return counts[1,] / max(counts.total(), 1) if is_sure else None
 
 
 def estimate_optimism(
@@ -263,6 +288,6 @@ def _stand_in(table: Table, tree: Tree, limits: dict[str, int]) -> Tree:
         "features": list(tree.features),
         "categorical": [name for name in settings.categorical if name in tree.features],
         "bins": {name: edges for name, edges in settings.bins.items() if name in tree.features},
-        **dict.fromkeys(("exclude", "holdout", "holdout_by", "cv")),
+        **dict.fromkeys(("exclude", "holdout", "holdout_by", "holdout_last", "cv")),
     }
     return train(table, tree.target, **options)

@@ -1,4 +1,4 @@
-"""A model's life: list, promote, roll back, retrain, diff, export, import and delete.
+"""A model's life: list, promote, roll back, retrain, set a threshold, diff, export and delete.
 
 Where a function reads a stored training table, it looks in `db`: by default the store's database.
 """
@@ -18,7 +18,8 @@ from id3sql.engines.database import Connectable
 from id3sql.errors import Id3sqlError, InvalidModelError, RefusedError, UsageError
 from id3sql.evaluation.comparison import Verdict
 from id3sql.evaluation.diff import Difference
-from id3sql.evaluation.evaluate import stored_evaluations
+from id3sql.evaluation.relabelling import with_threshold
+from id3sql.evaluation.stored import stored_evaluations
 from id3sql.report.formats import render
 from id3sql.scheduling.events import changing_schedules, syncing_events
 from id3sql.store import Model, Store, Version
@@ -29,7 +30,7 @@ from id3sql.store.versions import model_lock
 from id3sql.table import Table
 from id3sql.table.queries import count_answer_pairs
 from id3sql.table.reader import DEFAULT_CONNECTIONS
-from id3sql.tree import Tree
+from id3sql.tree import Tree, Value
 from id3sql.workflows.gate import judge, training_table
 from id3sql.workflows.training import train
 
@@ -44,6 +45,7 @@ __all__ = [
     "promote",
     "retrain",
     "rollback",
+    "threshold",
 ]
 _MAX_ROWS = 2**63 - 1
 
@@ -178,6 +180,18 @@ def retrain(
     if progress is not None:
         progress("Comparing with the live version", None)
     return promote(store, saved, table, db=db, force=force, dry_run=False, **limits)
+
+
+@checked
+def threshold(
+    store: Store, reference: str, probability: float, *, positive: Value | None = None
+) -> Version:
+    """Save a version with another threshold as the next one, which waits for its promotion."""
+    version, tree = store.load_version(reference)
+    if probability is None:
+        raise UsageError("A threshold is a probability between 0 and 1, such as 0.2.")
+    number = store.save(version.model, with_threshold(tree, probability, positive))
+    return store.version(f"{version.model}@{number}")
 
 
 @checked

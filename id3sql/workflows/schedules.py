@@ -22,6 +22,7 @@ from id3sql.scheduling.health import check, runs
 from id3sql.scheduling.worker import run_due, work
 from id3sql.scoring.checks import CheckActions
 from id3sql.scoring.job import ScoringJob, place_of
+from id3sql.scoring.reasons import check_reasons
 from id3sql.scoring.runner import RunManager, scoring_in
 from id3sql.store import Store
 from id3sql.store.names import Reference, name_problem
@@ -81,16 +82,18 @@ def add(
     where: str | None = None,
     check: Mapping[str, str] | None = None,
     updated_column: str | None = None,
+    reasons: int | None = None,
 ) -> Added:
     """Score once, and if that succeeds, again `every` so long (such as "15m") or by `cron`.
 
     It follows the model's live version, unless `model` names one. `at` is a time of day.
-    `check` and `updated_column` are as in `score`, and are kept with the schedule.
+    `check`, `updated_column` and `reasons` are as in `score`, and are kept with the schedule.
     """
     name = into if name is None else name
     if problem := name_problem(name):
         raise UsageError(f"A schedule's name cannot {problem}: {name!r}. Give another with --name.")
     checks = CheckActions().given(check)
+    check_reasons(reasons)
     version = store.version(model)
     is_pinned = Reference.parse(model).version is not None
     with (
@@ -106,6 +109,7 @@ def add(
             schedule=name,
             checks=checks,
             updated_column=updated_column,
+            reasons=reasons,
         )
         schedule = Schedule(
             name=name,
@@ -122,6 +126,7 @@ def add(
             due_at=now,
             checks=dict(check or {}),
             updated_column=updated_column,
+            reasons=reasons,
             home=home_database(manager.session, place),
             event_format=EVENT_FORMAT if chosen is Runner.EVENT else None,
         )

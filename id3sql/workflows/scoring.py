@@ -9,6 +9,7 @@ from id3sql.scheduling.copies import copy_problem
 from id3sql.scheduling.events import changing_schedules, check_can_install, has_event, install_event
 from id3sql.scoring.checks import CheckActions
 from id3sql.scoring.job import ScoringJob
+from id3sql.scoring.reasons import check_reasons
 from id3sql.scoring.runner import RunManager, scoring_in
 from id3sql.store import Store
 from id3sql.store.runs import ScoringRun
@@ -27,6 +28,7 @@ def score(
     force: bool = False,
     check: Mapping[str, str] | None = None,
     updated_column: str | None = None,
+    reasons: int | None = None,
 ) -> ScoringRun:
     """Make the table `into` hold a score for each row of `table`, in one atomic step.
 
@@ -34,15 +36,20 @@ def score(
     check does instead, as in `{"mix": "warn"}`. `force` publishes the rows all the same, and makes
     them the baseline that later runs are compared with. It is also needed to put the scores of
     another model or source into the table. With `updated_column`, most runs read only the rows in
-    which that column has moved on.
+    which that column has moved on. `reasons` adds so many columns that say why a row has its score.
     """
     CheckActions().given(check)
+    check_reasons(reasons)
     store.version(model)
     with scoring_in(table.database, store) as manager:
         job = ScoringJob.of(manager.session, store, manager.keyed(table.filter(where), model), into)
         schedule = schedule_into(manager.store_session, job.destination)
         usual = job.checks.given(schedule.checks if schedule else None)
-        job = replace(job, checks=usual.given(check), updated_column=updated_column)
+        if reasons is None and schedule:
+            reasons = schedule.reasons
+        job = replace(
+            job, checks=usual.given(check), updated_column=updated_column, reasons=reasons
+        )
         if force and (follower := _event_schedule(manager, job)):
             check_can_install(store, manager.store_session, follower)
         with manager.turn(job):

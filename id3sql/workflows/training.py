@@ -13,9 +13,15 @@ from id3sql.counting.profile import Profile
 from id3sql.counting.recounter import MissedRowsError
 from id3sql.counting.repeats import repeat_notes
 from id3sql.counting.selection import select_columns
-from id3sql.counting.warnings import column_notes, idle_columns, memorised_notes, text_notes
+from id3sql.counting.warnings import (
+    column_notes,
+    date_notes,
+    idle_columns,
+    memorised_notes,
+    text_notes,
+)
 from id3sql.errors import Id3sqlError, UsageError
-from id3sql.evaluation.evaluate import evaluate_rows
+from id3sql.evaluation.evaluate import by_class, evaluate_counts
 from id3sql.evaluation.metrics import Basis, Evaluation
 from id3sql.evaluation.unseen import unpredicted_notes
 from id3sql.report.summary import TrainingPlan
@@ -23,8 +29,11 @@ from id3sql.sql.compose import Sql, case, sql, unless
 from id3sql.sql.hashing import fold
 from id3sql.table import Table
 from id3sql.table.holdout import in_holdout, splitting_key
+from id3sql.table.latest import start_of_latest
+from id3sql.table.queries import count_by_leaf
 from id3sql.table.reader import DEFAULT_CONNECTIONS, Reader
 from id3sql.tree import Feature, Origin, Settings, Tree
+from id3sql.tree.values import to_json
 from id3sql.tree.words import feature_words
 
 
@@ -52,18 +61,20 @@ def train(
         trainer = _Trainer(reader, target, settings, server_memory)
         with trainer.profiled() as profile:
             tree, fold_trees = trainer.grow(profile, report)
-        evaluations = []
+        evaluations, held_out = [], {}
         if trainer.holdout is not None:
-            evaluations.append(evaluate_rows(reader, tree, Basis.HOLDOUT, trainer.holdout))
+            [counts] = count_by_leaf(reader, [tree], trainer.holdout)
+            evaluations.append(evaluate_counts(tree, Basis.HOLDOUT, [(tree, counts)]))
+            held_out = by_class(tree, counts)
         if trainer.fold is not None:
-            folds = trainer.fold, fold_trees
-            basis = Basis.CROSS_VALIDATION
-            evaluations.append(
-                evaluate_rows(reader, tree, basis, *trainer.not_held_out, folds=folds)
-            )
+            counted = count_by_leaf(reader, fold_trees, *trainer.not_held_out, chooser=trainer.fold)
+            by_fold = zip(fold_trees, counted, strict=True)
+            evaluations.append(evaluate_counts(tree, Basis.CROSS_VALIDATION, by_fold))
         return tree.with_training(
             origin=_origin(reader, table),
             evaluations=tuple(map(Evaluation.to_dict, evaluations)),
+            held_out_counts=held_out,
+            held_out_from=trainer.held_out_from,
             queries=reader.queries,
             scans=reader.scans + len(evaluations),
             seconds=time.perf_counter() - started,
@@ -122,7 +133,13 @@ class _Trainer:
         self._settings = settings
         self._budget = megabytes * 2**20
         self.selection = select_columns(source, target, settings)
-        self.holdout = None if settings.holdout is None else in_holdout(source, settings)
+        self._labelled = sql("{} IS NOT NULL", self.selection.target.column.fetched)
+        self.holdout = self.held_out_from = None
+        if settings.holdout is not None:
+            if (name := settings.holdout_last) is not None:
+                start = start_of_latest(reader, name, settings.holdout, self._labelled)
+                self.held_out_from = to_json(start)
+            self.holdout = in_holdout(source, settings, (), self.held_out_from)
         self.not_held_out = [] if self.holdout is None else [unless(self.holdout)]
         self.fold: Sql | None = None
         if settings.cv is not None:
@@ -183,8 +200,9 @@ class _Trainer:
         self, tree: Tree, profile: Profile, target: Feature, features: Sequence[Feature]
     ) -> Iterator[str]:
         reader, settings = self._reader, self._settings
-        yield from unpredicted_notes(tree)
+        yield from unpredicted_notes(tree, blame_limits=bool(tree.training.notes))
         yield from memorised_notes(tree)
+        yield from date_notes(tree, features)
         texts = [each for each in features if each.name not in settings.categorical]
         yield from text_notes(reader, texts, profile.categories.examples)
         yield from column_notes(reader, (target, *features))
@@ -193,9 +211,8 @@ class _Trainer:
 
     def _check_both_sides(self, holdout: Sql) -> None:
         source, session = self._reader.source, self._reader.session
-        labelled = sql("{} IS NOT NULL", self.selection.target.column.fetched)
         held, kept = (
-            session.value(sql("{} LIMIT 1", source.select([1], labelled, side)))
+            session.value(sql("{} LIMIT 1", source.select([1], self._labelled, side)))
             for side in (holdout, *self.not_held_out)
         )
         if held != kept:
@@ -208,10 +225,11 @@ class _Trainer:
 
 def _origin(reader: Reader, table: Table) -> Origin:
     source = reader.source
-    has_one_number = source.is_keyed_by_one_index and reader.keys
+    # Afresh, as training may have read rows that arrived while it ran.
+    keys = reader.find_keys() if source.is_keyed_by_one_index else range(0)
     return Origin(
         source=table.source,
         where=table.where,
         key=tuple(column.name for column in source.key),
-        highest_key=reader.keys.stop - 1 if has_one_number else None,
+        highest_key=keys.stop - 1 if keys else None,
     )

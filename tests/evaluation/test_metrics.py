@@ -12,6 +12,7 @@ from sklearn import metrics
 from id3sql.errors import Id3sqlError
 from id3sql.evaluation.metrics import Basis, Evaluation, ScoredGroup
 from id3sql.evaluation.ranking import ROC_POINTS
+from id3sql.evaluation.stored import read_evaluation
 from id3sql.tree import Kind
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:sklearn")
@@ -143,7 +144,7 @@ def test_the_document_is_strict_json_and_reads_back(case, basis):
     document = json.loads(json.dumps(ours.to_dict(), allow_nan=False))
     assert (document["rows"], document["accuracy"]) == (ours.rows, ours.accuracy)
     assert document["measured_on"] == basis.words
-    assert Evaluation.from_dict(document) == ours
+    assert read_evaluation(document) == ours
 
 
 @pytest.mark.parametrize(
@@ -159,7 +160,7 @@ def test_the_document_is_strict_json_and_reads_back(case, basis):
 def test_labels_get_their_type_back(kind, classes):
     ours = evaluate([binary(0.2, 3, 1, classes), binary(0.9, 1, 4, classes)], classes, classes[0])
     document = json.loads(json.dumps(ours.to_dict(), allow_nan=False))
-    assert Evaluation.from_dict(document, kind) == ours
+    assert read_evaluation(document, kind) == ours
     assert ours.positive == classes[0]
 
 
@@ -188,10 +189,10 @@ GOOD = evaluate([binary(0.2, 3, 1), binary(0.9, 1, 4)]).to_dict()
 )
 def test_a_broken_document_gets_a_clear_error(change):
     with pytest.raises(Id3sqlError, match="stored evaluation is not valid"):
-        Evaluation.from_dict(GOOD | change)
+        read_evaluation(GOOD | change)
 
 
 @pytest.mark.parametrize("document", [{}, [], None, "text"])
 def test_what_is_no_evaluation_gets_a_clear_error(document):
     with pytest.raises(Id3sqlError, match="stored evaluation is not valid"):
-        Evaluation.from_dict(document)
+        read_evaluation(document)

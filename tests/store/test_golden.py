@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from id3sql import Store
-from id3sql.evaluation.evaluate import stored_evaluations
+from id3sql.evaluation.stored import stored_evaluations
 from id3sql.store.revisions import head
 from id3sql.tree import Origin
 from id3sql.tree.serialization import to_document

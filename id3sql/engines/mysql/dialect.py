@@ -9,7 +9,7 @@ from id3sql.sql.compose import Part, Sql, join, sql
 from id3sql.sql.dialect import Dialect
 from id3sql.sql.schema import Column, TableName
 from id3sql.sql.tokens import Tokenizer
-from id3sql.tree import Kind, Value
+from id3sql.tree import DatePart, Kind, Value
 
 _PLAIN_TEXT = re.compile(r"[ -&(-\[\]-~]*")  # printable ASCII but for ' and \
 _NULL_MARK = Sql("X'ff'")
@@ -65,6 +65,10 @@ class MySQLDialect(Dialect):
 
     def seconds(self, moment: Sql) -> Sql:
         return sql("(TO_SECONDS({}) - 62167219200)", moment)
+
+    def date_part(self, part: DatePart, moment: Sql) -> Sql:
+        template = {"weekday": "(WEEKDAY({}) + 1)", "month": "MONTH({})", "hour": "HOUR({})"}
+        return sql(template[part], moment)
 
     def moment_at(self, seconds: Part) -> Sql:
         return sql("(TIMESTAMP '1970-01-01 00:00:00' + INTERVAL ({}) SECOND)", seconds)

@@ -8,7 +8,7 @@ from id3sql.sql.compose import Part, Sql, case, join, sql
 from id3sql.sql.dialect import Dialect
 from id3sql.sql.schema import Column
 from id3sql.sql.tokens import Tokenizer
-from id3sql.tree import Kind, Value
+from id3sql.tree import DatePart, Kind, Value
 
 MAX_NAME_BYTES = 63  # in bytes; the server would silently cut a longer one
 
@@ -89,6 +89,10 @@ class PostgreSQLDialect(Dialect):
 
     def seconds(self, moment: Sql) -> Sql:
         return sql("DATE_PART('epoch', {})::bigint", moment)
+
+    def date_part(self, part: DatePart, moment: Sql) -> Sql:
+        field = self.text("isodow" if part is DatePart.WEEKDAY else part.value)
+        return sql("DATE_PART({}, {})::integer", field, moment)
 
     def moment_at(self, seconds: Part) -> Sql:
         return sql("(TIMESTAMP '1970-01-01' + ({})::bigint * INTERVAL '1 second')", seconds)

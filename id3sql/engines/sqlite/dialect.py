@@ -10,7 +10,7 @@ from typing import ClassVar
 from id3sql.sql.compose import Part, Sql, any_of, bisect, case, join, sql
 from id3sql.sql.dialect import Dialect
 from id3sql.sql.schema import Column
-from id3sql.tree import Kind, Value
+from id3sql.tree import DatePart, Kind, Value
 from id3sql.tree.values import float32_bound
 
 # Strings, other names and comments are matched only so that what they hold is passed over.
@@ -106,6 +106,13 @@ class SQLiteDialect(Dialect):
 
     def seconds(self, moment: Sql) -> Sql:
         return sql("CAST(strftime('%s', {}) AS INTEGER)", moment)
+
+    def date_part(self, part: DatePart, moment: Sql) -> Sql:
+        if part is DatePart.WEEKDAY:  # %w is 0 on Sunday, and %u needs SQLite 3.44
+            return sql("((strftime('%w', {}) + 6) % 7 + 1)", moment)
+        return sql(
+            "CAST(substr({}, {}, 2) AS INTEGER)", moment, 6 if part is DatePart.MONTH else 12
+        )
 
     def moment_at(self, seconds: Part) -> Sql:
         return sql("datetime({}, 'unixepoch')", seconds)

@@ -11,7 +11,7 @@ from id3sql.sql.compose import NULL, Part, Sql, batched, case, join, sql
 from id3sql.sql.dialect import Dialect, Outputs, table_definition
 from id3sql.sql.forks import Fork
 from id3sql.sql.schema import Column
-from id3sql.tree import Kind, Tree, Value
+from id3sql.tree import DatePart, Kind, Tree, Value
 
 _MAX_ARGUMENTS = 254
 _SHORT_LIST = 16
@@ -72,6 +72,10 @@ class TrinoDialect(Dialect):
 
     def seconds(self, moment: Sql) -> Sql:
         return sql("date_diff('second', TIMESTAMP '1970-01-01 00:00:00', {})", moment)
+
+    def date_part(self, part: DatePart, moment: Sql) -> Sql:
+        function = Sql("day_of_week" if part is DatePart.WEEKDAY else part.value)
+        return sql("{}({})", function, moment)
 
     def moment_at(self, seconds: Part) -> Sql:
         return sql("date_add('second', {}, TIMESTAMP '1970-01-01 00:00:00')", seconds)

@@ -63,6 +63,20 @@ const READERS = {
   },
 };
 
+const PARTS = {
+  weekday: (moment) => moment.getUTCDay() || 7,
+  month: (moment) => moment.getUTCMonth() + 1,
+  hour: (moment) => moment.getUTCHours() + 1,
+};
+
+/** The code of a weekday, month or hour; undefined if the text is no date. */
+function partCode(column, typed) {
+  const text = typed.trim();
+  const moment = data.missingMarks.includes(text.toLowerCase()) ? null : readMoment(text);
+  if (moment === null) return NULL_CODE;
+  return moment === undefined ? moment : PARTS[column.part](new Date(moment));
+}
+
 /** The code of the bin that the text falls in; undefined if it is no value of the column. */
 function binCode(column, typed) {
   const text = typed.trim();
@@ -72,13 +86,14 @@ function binCode(column, typed) {
   return value === undefined ? value : 1 + column.edges.filter((edge) => read(edge) <= value).length;
 }
 
+/** Whether the branch that leads to a node takes this code. */
+const takes = (node, code) => node.codes.some(([first, last]) => first <= code && code <= last);
+
 /** The node at which a row stops: a leaf, or a Key with no code or no branch for it. */
 function locate(codes) {
   for (let node = nodes[0]; ; ) {
     const code = codes[node.column];
-    const next = node.children.find((child) =>
-      child.codes.some(([first, last]) => first <= code && code <= last),
-    );
+    const next = node.children.find((child) => takes(child, code));
     if (!next) return node;
     node = next;
   }

@@ -5,31 +5,33 @@ function categoryField(column) {
   const control = element("select", "", new Option("", ""));
   const choices = ["NULL", ...column.values, "(any other value)"];
   choices.forEach((choice, code) => control.add(new Option(choice, code)));
-  const code = () => (control.value === "" ? undefined : Number(control.value));
-  return { control, code, extras: [] };
+  return { control, code: () => Number(control.value), extras: [] };
 }
 
-function rangeField(column) {
+/** It serves a column and any of its date parts. */
+function typedField(column, name) {
   const control = element("input");
-  control.placeholder = column.example && `such as ${column.example}`;
+  const example = column.part ? "2026-01-31 13:45" : column.example;
+  control.placeholder = example && `such as ${example}`;
   control.spellcheck = false;
   const setNull = element("button", "", "NULL");
   setNull.type = "button";
-  setNull.setAttribute("aria-label", `Set ${column.name} to NULL`);
+  setNull.setAttribute("aria-label", `Set ${name} to NULL`);
   setNull.onclick = () => {
     control.value = "NULL";
     control.dispatchEvent(new Event("input", { bubbles: true }));
   };
-  const code = () => (control.value.trim() ? binCode(column, control.value) : undefined);
+  const code = (each) => (each.part ? partCode : binCode)(each, control.value);
   return { control, code, extras: [setNull] };
 }
 
 class RowForm {
   #form = byId("row");
   #outline;
-  #fields = columns.map((column, at) => {
-    const field = column.values ? categoryField(column) : rangeField(column);
-    const label = element("label", "", column.name);
+  #fields = data.inputs.map((name, at) => {
+    const column = columns.findLast((each) => each.input === at);
+    const field = column.values && !column.part ? categoryField(column) : typedField(column, name);
+    const label = element("label", "", name);
     label.htmlFor = field.control.id = `column-${at}`;
     return { ...field, line: element("div", "field", label, field.control, ...field.extras) };
   });
@@ -37,10 +39,11 @@ class RowForm {
   constructor(outline) {
     this.#outline = outline;
     // The columns that the most rows are tested on come first.
-    const reach = columns.map(() => 0);
-    for (const node of nodes) if (node.children.length) reach[node.column] += node.rows;
-    const others = [...columns.keys()].filter((at) => at !== nodes[0].column);
-    const order = [nodes[0].column ?? [], others.sort((a, b) => reach[b] - reach[a])].flat();
+    const inputOf = (node) => columns[node.column]?.input;
+    const reach = data.inputs.map(() => 0);
+    for (const node of nodes) if (node.children.length) reach[inputOf(node)] += node.rows;
+    const others = [...reach.keys()].filter((at) => at !== inputOf(nodes[0]));
+    const order = [inputOf(nodes[0]) ?? [], others.sort((a, b) => reach[b] - reach[a])].flat();
     this.#form.append(...order.map((at) => this.#fields[at].line));
     this.#form.onsubmit = (event) => event.preventDefault();
     this.#form.oninput = () => this.#follow();
@@ -53,21 +56,24 @@ class RowForm {
   }
 
   #follow() {
-    const codes = this.#fields.map((field) => field.code());
     const isGiven = this.#fields.map(({ control }) => control.value.trim() !== "");
+    const codes = columns.map((each) =>
+      isGiven[each.input] ? this.#fields[each.input].code(each) : undefined,
+    );
     const node = locate(codes);
-    const { column } = node;
+    const input = columns[node.column]?.input;
     let state = "answered";
-    if (column !== undefined && codes[column] === undefined) {
-      state = isGiven[column] ? "unreadable" : "waiting";
-    } else if (column !== undefined && data.refusesUnseen) {
+    if (input !== undefined && codes[node.column] === undefined) {
+      state = isGiven[input] ? "unreadable" : "waiting";
+    } else if (input !== undefined && data.refusesUnseen) {
       state = "refused";
     }
-    const used = new Set(pathTo(node).map((step) => step.column));
+    const used = new Set(pathTo(node).map((step) => columns[step.column]?.input));
     this.#fields.forEach(({ control, line }, at) => {
+      const isRead = codes[columns.findIndex((each) => each.input === at)] !== undefined;
       line.classList.toggle("used", used.has(at));
-      line.classList.toggle("next", state === "waiting" && at === column);
-      control.setAttribute("aria-invalid", isGiven[at] && codes[at] === undefined);
+      line.classList.toggle("next", state === "waiting" && at === input);
+      control.setAttribute("aria-invalid", isGiven[at] && !isRead);
     });
     this.#outline.light(isGiven.includes(true) ? node : undefined);
     Object.assign(byId("answer").dataset, { state, node: node.id });
@@ -76,14 +82,15 @@ class RowForm {
 
   #answer(node, state) {
     const column = columns[node.column];
-    const name = column && element("strong", "", column.name);
+    const name = column && element("strong", "", data.inputs[column.input]);
     const say = (...parts) => element("p", "", ...parts);
     if (state === "waiting") {
       const soFar = `${counted(node.rows, "training row")} so far: ${words[node.mix]}`;
       return [say("Give a value for ", name, "."), element("p", "faint", soFar)];
     }
     if (state === "unreadable") {
-      const form = column.kind.startsWith("date") ? "a date such as 2024-01-31 13:45" : "a number";
+      const isDate = column.part || column.kind.startsWith("date");
+      const form = isDate ? "a date such as 2024-01-31 13:45" : "a number";
       return [say(name, ` takes ${form}, or NULL.`)];
     }
     const noBranch = ["The tree has no branch for this value of ", name];
@@ -92,9 +99,14 @@ class RowForm {
     }
     const chances = node.likeliest.map(([label, share]) => `${words[label]} ${words[share]}`);
     const source = `${counted(node.rows, "training row")} at node ${node.id}`;
+    const reasons = node.reasons.map((each) => element("li", "", words[each]));
+    const raised = `What raised the probability of ${words[node.reasonsFor]}, strongest first:`;
     return [
       element("p", "verdict", labelPill(node)),
       say(`Probability: ${chances.join(", ")}`),
+      element("p", "faint", data.decision),
+      say("Because ", ruleChips(node)),
+      ...(reasons.length ? [say(raised), element("ol", "reasons", ...reasons)] : []),
       element("p", "faint", ...(column ? [...noBranch, ". "] : []), `From the ${source}.`),
     ];
   }

@@ -5,18 +5,31 @@ import hashlib
 from importlib.resources import files
 from typing import Any
 
-from id3sql.evaluation.evaluate import stored_evaluations, training_evaluation
+from id3sql.evaluation.evaluate import training_evaluation
 from id3sql.evaluation.metrics import Evaluation
+from id3sql.evaluation.stored import stored_evaluations
 from id3sql.report import evaluation as tables
-from id3sql.report.labels import counted, percent, shape_label
+from id3sql.report.labels import counted, shape_label
 from id3sql.report.legend import Legend
 from id3sql.report.page.data import page_data
-from id3sql.report.summary import leakage_warnings, training_notes
+from id3sql.report.segments import segment_table, segments_heading
+from id3sql.report.summary import decision_text, latest_rows_text, leakage_warnings, training_notes
+from id3sql.report.thresholds import calibration_table
 from id3sql.tree import Tree
-from id3sql.tree.words import printable, value_words
+from id3sql.tree.segments import segments
+from id3sql.tree.words import percent, printable, value_words
 
 _WIDEST_MATRIX = 40
-_SCRIPTS = ("model.js", "codes.js", "outline.js", "rules.js", "form.js", "page.js")
+_SCRIPTS = (
+    "model.js",
+    "codes.js",
+    "outline.js",
+    "filters.js",
+    "rules.js",
+    "form.js",
+    "slider.js",
+    "page.js",
+)
 
 
 def tree_html(tree: Tree, *, title: str, evaluation: Evaluation | None = None) -> str:
@@ -30,7 +43,8 @@ def tree_html(tree: Tree, *, title: str, evaluation: Evaluation | None = None) -
     environment.filters.update(
         counted=counted, percent=percent, printable=printable, words=value_words
     )
-    legend = Legend(tree)
+    legend, evaluation = Legend(tree), evaluation or _own_evaluation(tree)
+    found = segments(tree)
     script = "\n".join(['"use strict";', *map(_asset, _SCRIPTS)])
     return environment.from_string(_asset("page.jinja")).render(
         title=title,
@@ -40,9 +54,15 @@ def tree_html(tree: Tree, *, title: str, evaluation: Evaluation | None = None) -
         warnings=leakage_warnings(tree),
         notes=training_notes(tree),
         importances=tree.importances,
-        **_evaluation_context(evaluation or _own_evaluation(tree), legend),
-        data=page_data(tree, legend),
-        style=_asset("page.css"),
+        decision=decision_text(tree),
+        latest=latest_rows_text(tree),
+        segments=found,
+        segments_heading=segments_heading(found),
+        segment_table=segment_table(found),
+        figures=_figures(tree, evaluation),
+        **_evaluation_context(evaluation, legend),
+        data=page_data(tree, legend, evaluation),
+        style="\n".join(map(_asset, ("page.css", "media.css"))),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
@@ -53,12 +73,27 @@ def _own_evaluation(tree: Tree) -> Evaluation:
     return next(fair, None) or training_evaluation(tree)
 
 
+def _figures(tree: Tree, evaluation: Evaluation) -> list[tuple[str, str, str]]:
+    """A rare class leads, also where it is not the positive one."""
+    figures = tables.headline_figures(evaluation)
+    if tree.rare_class in (None, tree.positive):
+        return figures
+    score = evaluation.score(tree.classes[tree.rare_class or 0])
+    label = value_words(score.label)
+    return [
+        ("AUC", tables.decimal(score.auc), f"for {label}; 0.5 is chance"),
+        ("recall", percent(score.recall), f"of {label} is predicted"),
+        ("precision", percent(score.precision), f"of those predicted are {label}"),
+        *(each for each in figures if each[0] in ("accuracy", "baseline", "log-loss")),
+    ]
+
+
 def _evaluation_context(evaluation: Evaluation, legend: Legend) -> dict[str, Any]:
-    labels = len(evaluation.labels)
+    labels, colours = len(evaluation.labels), legend.distinct_colours(evaluation.roc)
     return {
         "evaluation": evaluation,
         "optimism": tables.OPTIMISM if evaluation.basis.is_optimistic else None,
-        "figures": tables.headline_figures(evaluation),
+        "calibration": calibration_table(evaluation),
         "classes": tables.class_table(evaluation),
         "lift": tables.lift_table(evaluation),
         "has_matrix": labels <= _WIDEST_MATRIX,
@@ -66,11 +101,11 @@ def _evaluation_context(evaluation: Evaluation, legend: Legend) -> dict[str, Any
         "curves": [
             (
                 value_words(label),
-                legend.colour(label),
+                colour,
                 tables.decimal(evaluation.score(label).auc),
                 curve,
             )
-            for label, curve in evaluation.roc.items()
+            for (label, curve), colour in zip(evaluation.roc.items(), colours, strict=True)
         ],
     }
 

@@ -1,7 +1,8 @@
-// The tree as an outline that folds. Only the rows in view exist, so size costs nothing.
+// The tree as an outline that folds. Rows are drawn a block at a time as they come near the view,
+// so size costs little, and each can be as high as its condition needs.
 
-const ROW_HEIGHT = 32; // pixels
-const INDENT = 20;
+const ROW_HEIGHT = 32; // in pixels, until a row is drawn
+const BLOCK_ROWS = 25;
 const ROWS_AT_FIRST = 17;
 
 class Outline {
@@ -11,6 +12,7 @@ class Outline {
   #lit = new Set();
   #listed = [];
   #current = nodes[0];
+  #isWhole = false;
 
   constructor() {
     this.#unfoldLargest();
@@ -27,22 +29,35 @@ class Outline {
     this.#setOpen(this.#open);
   }
 
-  /** Unfold the way to a node and bring it into view. */
-  reveal(node) {
-    for (const step of pathTo(node).slice(0, -1)) this.#open.add(step);
-    this.#list();
-    this.#moveTo(node);
+  /** Choose a node, and bring the page to it. */
+  show(node) {
+    this.#reveal(node);
+    this.#view.focus({ preventScroll: true });
+    byId(`node-${node.id}`).scrollIntoView({ block: "center" });
   }
 
   /** Light the path to a node, or none. */
   light(node) {
     this.#lit = new Set(pathTo(node));
-    if (node) this.reveal(node);
-    else this.#draw();
+    this.#reveal(node ?? this.#current);
   }
 
-  focus() {
-    this.#view.focus();
+  /** Draw every node, or go back to the folds. */
+  setWhole(isWhole) {
+    if (isWhole === this.#isWhole) return;
+    this.#isWhole = isWhole;
+    this.#list();
+    this.#moveTo(this.#current);
+  }
+
+  #reveal(node) {
+    for (const step of pathTo(node).slice(0, -1)) this.#open.add(step);
+    this.#list();
+    this.#moveTo(node);
+  }
+
+  #isOpen(node) {
+    return node.children.length > 0 && (this.#isWhole || this.#open.has(node));
   }
 
   #unfoldLargest() {
@@ -64,22 +79,31 @@ class Outline {
   }
 
   #toggle(node) {
+    const offset = this.#rowOf(node).offsetTop - this.#view.scrollTop;
     if (!this.#open.delete(node)) this.#open.add(node);
     this.#list();
+    this.#view.scrollTop = this.#rowOf(node).offsetTop - offset;
     this.#moveTo(node);
   }
 
   #list() {
     this.#listed = [];
-    let deepest = 0;
+    let deepest = 1;
     const visit = (node) => {
       this.#listed.push(node);
       deepest = Math.max(deepest, node.depth);
-      if (this.#open.has(node)) node.children.forEach(visit);
+      if (this.#isOpen(node)) node.children.forEach(visit);
     };
     visit(nodes[0]);
-    this.#sheet.style.height = `${this.#listed.length * ROW_HEIGHT}px`;
-    this.#sheet.style.setProperty("--deepest", `${deepest * INDENT}px`);
+    const blocks = [];
+    for (let first = 0; first < this.#listed.length; first += BLOCK_ROWS) {
+      const block = element("div");
+      block.style.height = `${Math.min(BLOCK_ROWS, this.#listed.length - first) * ROW_HEIGHT}px`;
+      blocks.push(block);
+    }
+    this.#sheet.replaceChildren(...blocks);
+    this.#sheet.style.setProperty("--deepest", deepest);
+    if (this.#isWhole) blocks.forEach((block, at) => this.#fill(block, at));
   }
 
   #moveTo(node) {
@@ -90,15 +114,21 @@ class Outline {
       element("span", "details", `${counted(node.rows, "row")}: ${words[node.mix]}`),
     );
     const view = this.#view;
-    const top = this.#listed.indexOf(node) * ROW_HEIGHT;
-    view.scrollTop = Math.min(top, Math.max(view.scrollTop, top + ROW_HEIGHT - view.clientHeight));
-    this.#draw();
-    view.setAttribute("aria-activedescendant", `node-${node.id}`);
+    const row = this.#rowOf(node);
+    view.querySelector("[aria-selected=true]")?.setAttribute("aria-selected", false);
+    row.setAttribute("aria-selected", true);
+    view.setAttribute("aria-activedescendant", row.id);
+    // Twice, as drawing its neighbours can move it.
+    for (let pass = 0; pass < 2; pass++) {
+      const lowest = row.offsetTop + row.offsetHeight - view.clientHeight;
+      view.scrollTop = Math.min(row.offsetTop, Math.max(view.scrollTop, lowest));
+      this.#draw();
+    }
   }
 
   #press(event) {
     const node = this.#current;
-    const isOpen = node.children.length > 0 && this.#open.has(node);
+    const isOpen = this.#isOpen(node);
     const move = (rows) => {
       const at = this.#listed.indexOf(node) + rows;
       this.#moveTo(this.#listed[Math.max(0, Math.min(this.#listed.length - 1, at))]);
@@ -123,36 +153,52 @@ class Outline {
   }
 
   #draw() {
-    const spare = 20;
-    const first = Math.max(0, Math.floor(this.#view.scrollTop / ROW_HEIGHT) - spare);
-    const count = Math.ceil(this.#view.clientHeight / ROW_HEIGHT) + 2 * spare;
-    this.#sheet.style.paddingTop = `${first * ROW_HEIGHT}px`;
-    const inView = this.#listed.slice(first, first + count);
-    this.#sheet.replaceChildren(...inView.map((node) => this.#row(node)));
+    const view = this.#view;
+    [...this.#sheet.children].forEach((block, at) => {
+      const top = block.offsetTop - view.scrollTop;
+      const guess = block.offsetHeight;
+      if (block.firstChild || top > view.clientHeight + 200 || top + guess < -200) return;
+      this.#fill(block, at);
+      if (top < 0) view.scrollTop += block.offsetHeight - guess;
+    });
+  }
+
+  #fill(block, at) {
+    if (block.firstChild) return;
+    const listed = this.#listed.slice(at * BLOCK_ROWS, (at + 1) * BLOCK_ROWS);
+    block.append(...listed.map((node) => this.#row(node)));
+    block.style.height = "";
+  }
+
+  #rowOf(node) {
+    const at = Math.floor(this.#listed.indexOf(node) / BLOCK_ROWS);
+    this.#fill(this.#sheet.children[at], at);
+    return byId(`node-${node.id}`);
   }
 
   #row(node) {
     const isKey = node.children.length > 0;
-    const isOpen = this.#open.has(node);
-    const rails = element("span", "rails");
-    rails.style.width = `${node.depth * INDENT}px`;
+    const isOpen = this.#isOpen(node);
     const name = element("span", "name", element("span", "condition", words[node.edge]));
     if (!isKey) name.append(labelPill(node));
     else if (!isOpen) name.append(element("span", "folded", counted(node.leaves, "leaf", "leaves")));
     const row = element(
       "div",
       this.#lit.has(node) ? "node lit" : "node",
-      rails,
+      element("span", "rails"),
       element("span", "twisty"),
       name,
-      element("span", "size", counted(node.rows, "row")),
-      mixBar(node),
-      element("span", "mix", words[node.mix]),
+      element(
+        "span",
+        "counts",
+        element("span", "size", counted(node.rows, "row")),
+        mixBar(node),
+        element("span", "mix", words[node.mix]),
+      ),
     );
-    row.style.height = `${ROW_HEIGHT}px`;
+    row.style.setProperty("--depth", node.depth);
     row.id = `node-${node.id}`;
     row.dataset.node = node.id;
-    row.title = `${words[node.edge]}\n${words[node.mix]}`;
     row.setAttribute("role", "treeitem");
     row.setAttribute("aria-level", node.depth + 1);
     row.setAttribute("aria-posinset", node.position);

@@ -7,22 +7,22 @@ class Rules {
     node,
     steps: ruleSteps(node),
   }));
-  #lowered = words.map((text) => text.toLowerCase());
+  #filters = new Filters(() => this.#search());
   #headers = [...document.querySelectorAll("[data-sort]")];
   #found = [];
-  #terms = [];
+  #isWhole = false;
 
-  constructor(outline) {
+  constructor() {
     for (const header of this.#headers) header.onclick = () => this.#sortBy(header);
-    byId("search").oninput = () => this.#search();
     byId("more-rules").onclick = () => this.#showMore().querySelector("button").focus();
-    byId("rule-rows").onclick = (event) => {
-      const node = nodes[event.target.closest("button")?.value];
-      if (!node) return;
-      outline.reveal(node);
-      outline.focus();
-    };
     this.#sortBy(this.#headers.find((header) => header.dataset.sort === "rows"));
+  }
+
+  /** Show every rule that was found, with all its values, or go back to the first few. */
+  setWhole(isWhole) {
+    if (isWhole === this.#isWhole) return;
+    this.#isWhole = isWhole;
+    this.#search();
   }
 
   #sortBy(header) {
@@ -41,17 +41,12 @@ class Rules {
     this.#search();
   }
 
-  /** Commas or "and" part the phrases, and a rule must have them all. */
   #search() {
-    const phrases = byId("search").value.toLowerCase().split(/, | and /);
-    this.#terms = phrases.map((phrase) => phrase.trim()).filter(Boolean);
-    const hits = this.#terms.map((term) => this.#lowered.map((text) => text.includes(term)));
-    this.#found = this.#all.filter(({ node, steps }) =>
-      hits.every((hit) => hit[node.label] || steps.some((step) => hit[step.fullTest])),
-    );
+    const { tests } = this.#filters;
+    this.#found = this.#all.filter(({ node }) => tests.every((test) => test(node)));
     const all = counted(this.#all.length, "rule");
     const found = wholeNumbers.format(this.#found.length);
-    byId("rule-count").textContent = this.#terms.length ? `${found} of ${all}` : all;
+    byId("rule-count").textContent = tests.length ? `${found} of ${all}` : all;
     byId("rule-rows").replaceChildren();
     this.#showMore();
   }
@@ -60,8 +55,8 @@ class Rules {
   #showMore() {
     const body = byId("rule-rows");
     const shown = body.children.length;
-    const rows = this.#found.slice(shown, shown + RULES_A_PAGE).map(({ node }) => this.#row(node));
-    body.append(...rows);
+    const more = this.#found.slice(shown, this.#isWhole ? undefined : shown + RULES_A_PAGE);
+    const rows = more.map(({ node }) => body.appendChild(this.#row(node)));
     byId("more-rules").hidden = body.children.length === this.#found.length;
     return rows[0];
   }
@@ -70,15 +65,21 @@ class Rules {
     const link = element("button", "link", String(node.id));
     link.value = node.id;
     link.setAttribute("aria-label", `Show node ${node.id} in the tree`);
-    // A long list of values is spelled out where the search found one that it would hide.
+    // A long list of values is spelled out where it would hide one that was asked for.
+    const asked = [...this.#filters.phrases, byId("filter-value").value]
+      .map((phrase) => phrase.split("=").at(-1).trim().toLowerCase())
+      .filter(Boolean);
     const isWhole = ({ test, fullTest }) =>
-      this.#terms.some(
-        (term) => this.#lowered[fullTest].includes(term) && !this.#lowered[test].includes(term),
-      );
+      this.#isWhole ||
+      asked.some((text) => lowered[fullTest].includes(text) && !lowered[test].includes(text));
     const share = element("span", "share", mixBar(node), words[node.shareWords]);
     share.title = words[node.mix];
     const rows = wholeNumbers.format(node.rows);
     const cells = [link, ruleChips(node, isWhole), labelPill(node), rows, share];
-    return element("tr", "", ...cells.map((cell) => element("td", "", cell)));
+    const row = element("tr", "", ...cells.map((cell) => element("td", "", cell)));
+    row.cells[0].dataset.name = "node";
+    row.cells[1].className = "conditions";
+    row.cells[3].dataset.name = "rows";
+    return row;
   }
 }

@@ -12,7 +12,7 @@ Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
 
-class Segments:
+class Ragged:
     """Where each sequence lies. None is empty, and no result depends on a segment's neighbours.
 
     With lengths [2, 3], `sums([1, 2, 3, 4, 5])` is [3, 12], `spread([7, 8])` is [7, 7, 8, 8, 8]

@@ -1,0 +1,47 @@
+"""A tree with another threshold, and its stored figures worked out again for that."""
+
+from collections import Counter
+from dataclasses import replace
+
+from id3sql.evaluation.evaluate import evaluate_counts
+from id3sql.evaluation.metrics import Basis, Evaluation, ScoredGroup
+from id3sql.evaluation.ranking import Ranking
+from id3sql.evaluation.stored import stored_evaluations
+from id3sql.evaluation.unseen import NEVER_PREDICTS, unpredicted_notes
+from id3sql.tree import Tree, Value
+
+
+def with_threshold(tree: Tree, threshold: float | None, positive: Value | None = None) -> Tree:
+    """An evaluation that cannot be worked out again is dropped, since it would be wrong."""
+    new = tree.relabelled(threshold, positive)
+    redone = (_redone(each, new) for each in stored_evaluations(tree))
+    new = new.with_training(
+        evaluations=tuple(each.to_dict() for each in redone if each is not None),
+        notes=tuple(each for each in tree.training.notes if not each.startswith(NEVER_PREDICTS)),
+    )
+    return new.with_training(
+        notes=(*unpredicted_notes(new, blame_limits=False), *new.training.notes)
+    )
+
+
+def _redone(old: Evaluation, tree: Tree) -> Evaluation | None:
+    held_out, classes = tree.training.held_out_counts, tree.classes
+    if old.labels != classes:
+        return None
+    if old.basis is Basis.HOLDOUT and held_out:
+        counts = {at: Counter(dict(zip(classes, n, strict=False))) for at, n in held_out.items()}
+        new = evaluate_counts(tree, old.basis, [(tree, counts)])
+    elif len(classes) == 2 and old.thresholds and tree.positive is not None:
+        [other] = set(classes) - {old.positive}
+        groups = []
+        for score, hits, rows in Ranking.of(old.thresholds).groups():
+            shares = {old.positive: score, other: 1 - score}
+            label = classes[tree.decision.choose([shares[each] for each in classes], total=1)]
+            groups.append(ScoredGroup(label, shares, {old.positive: hits, other: rows - hits}))
+        positive = classes[tree.positive]
+        new = Evaluation.of(
+            groups, classes=classes, positive=positive, majority=old.majority, basis=old.basis
+        )
+    else:
+        return None
+    return replace(new, rows_without_target=old.rows_without_target)

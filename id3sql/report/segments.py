@@ -1,0 +1,65 @@
+"""Segments for the terminal and for a spreadsheet."""
+
+import csv
+import io
+from collections.abc import Sequence
+from dataclasses import astuple, fields
+
+from id3sql.report.columns import aligned
+from id3sql.report.labels import counted
+from id3sql.tree.segments import Segment, Segments
+from id3sql.tree.words import percent, printable, value_words
+
+
+def segments_heading(found: Segments) -> str:
+    rows = counted(found.rows, found.measured_on.removesuffix("s"))
+    label = value_words(found.positive)
+    return f"{printable(found.target)} is {label} in {percent(found.rate)} of {rows}."
+
+
+def segment_table(found: Segments) -> tuple[Sequence[str], list[Sequence[str]]]:
+    """A header, and one row a segment."""
+    return ("rows", "rate", "95% interval", "lift", "share", "excess", "node", "rule"), [
+        (
+            f"{each.rows:,}",
+            percent(each.rate),
+            f"{percent(each.rate_low)} to {percent(each.rate_high)}",
+            f"{each.lift:.1f}x",
+            percent(each.share),
+            f"{each.excess:+,.{int(each.excess < 10)}f}",
+            str(each.node_id),
+            each.rule,
+        )
+        for each in found
+    ]
+
+
+def segments_text(found: Segments) -> str:
+    if not found:
+        return f"{segments_heading(found)} No segment has more than that."
+    rows, positives = sum(each.rows for each in found), sum(each.positives for each in found)
+    lines = [
+        f"{segments_heading(found)} These segments hold the most beyond that rate:",
+        aligned(*segment_table(found)),
+        f"Together they have {percent(rows / found.rows)} of the rows, and"
+        f" {percent(positives / found.positives)} of those with {value_words(found.positive)}."
+        + f" Not shown: {counted(found.left_off, 'more segment')}."
+        * bool(found.left_off),
+    ]
+    return "\n".join(lines)
+
+
+def segments_csv(found: Segments) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    writer.writerow([*(each.name for each in fields(Segment)), "positive", "measured_on"])
+    for each in found:
+        row = (*astuple(each), value_words(found.positive), found.measured_on)
+        writer.writerow(map(_as_text, row))
+    return text.getvalue().rstrip("\n")
+
+
+def _as_text(cell: object) -> object:
+    """A spreadsheet runs a cell that starts like a formula, even in quotes."""
+    is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{cell}" if is_formula else cell

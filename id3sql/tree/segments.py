@@ -1,0 +1,144 @@
+"""Where a class is found: the leaves, ranked by the rows of it that they hold beyond its rate."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, overload
+
+from id3sql.arguments import checked
+from id3sql.errors import UsageError
+from id3sql.tree.decision import class_index
+from id3sql.tree.tree import Tree
+from id3sql.tree.values import Value, to_json
+
+VALUES_PER_RULE = 20
+_Z = 1.959963984540054  # for 95%
+
+
+@dataclass(frozen=True, kw_only=True)
+class Segment:
+    rule: str
+    node_id: int
+    rows: int
+    positives: int
+    rate: float
+    rate_low: float
+    rate_high: float
+    """With `rate_low`, Wilson's 95% interval."""
+    lift: float
+    """Its rate over the table's."""
+    share: float
+    """Of all positives."""
+    excess: float
+    """Its positives, less those that it would have at the table's rate."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Segments(Sequence[Segment]):
+    """The segments, best first, and the rows that they were measured on."""
+
+    target: str
+    positive: Value
+    is_held_out: bool
+    rows: int
+    positives: int
+    segments: tuple[Segment, ...]
+    left_off: int
+    """How many more lie above the table's rate."""
+
+    def __len__(self) -> int:
+        return len(self.segments)
+
+    @overload
+    def __getitem__(self, index: int) -> Segment: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Segment]: ...
+    def __getitem__(self, index: int | slice) -> Segment | Sequence[Segment]:
+        return self.segments[index]
+
+    @property
+    def rate(self) -> float:
+        return self.positives / self.rows
+
+    @property
+    def measured_on(self) -> str:
+        return "held-out rows" if self.is_held_out else "training rows"
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "target": self.target,
+            "positive": to_json(self.positive),
+            "measured_on": self.measured_on,
+            "rows": self.rows,
+            "positives": self.positives,
+            "rate": self.rate,
+            "segments": [asdict(each) for each in self.segments],
+        }
+
+
+@checked
+def segments(
+    tree: Tree, *, positive: Value | None = None, top: int = 10, min_rows: int = 1
+) -> Segments:
+    """The leaves that hold more of a class than the table's rate would give them.
+
+    The figures are of the held-out rows if there are any, and else of the training rows.
+    """
+    for flag, number in (("--top", top), ("--min-rows", min_rows)):
+        if number < 1:
+            raise UsageError(f"{flag} must be 1 or more, not {number}.")
+    at = _usual_class(tree)
+    if positive is not None:
+        at = class_index(positive, tree.target_feature, "--positive")
+    leaves = {place.id: place.node.counts for place in tree.places if not place.children}
+    is_held_out = any(map(any, tree.training.held_out_counts.values()))
+    counts = tree.training.held_out_counts if is_held_out else leaves
+    rows, positives = sum(map(sum, counts.values())), sum(each[at] for each in counts.values())
+    # In whole numbers, so that ties are exact.
+    excesses = {
+        node_id: each[at] * rows - sum(each) * positives
+        for node_id, each in counts.items()
+        if node_id in leaves and sum(each) >= min_rows
+    }
+    ranked = sorted(
+        (each for each in excesses if excesses[each] > 0), key=lambda n: (-excesses[n], n)
+    )
+
+    def segment(node_id: int) -> Segment:
+        size, hits = sum(counts[node_id]), counts[node_id][at]
+        low, high = _wilson_interval(hits, size)
+        return Segment(
+            rule=tree.rule(tree.places[node_id], VALUES_PER_RULE),
+            node_id=node_id,
+            rows=size,
+            positives=hits,
+            rate=hits / size,
+            rate_low=low,
+            rate_high=high,
+            lift=hits * rows / (size * positives),
+            share=hits / positives,
+            excess=excesses[node_id] / rows,
+        )
+
+    return Segments(
+        target=tree.target,
+        positive=tree.classes[at],
+        is_held_out=is_held_out,
+        rows=rows,
+        positives=positives,
+        segments=tuple(map(segment, ranked[:top])),
+        left_off=max(len(ranked) - top, 0),
+    )
+
+
+def _usual_class(tree: Tree) -> int:
+    counts = tree.root.counts
+    smallest = counts.index(min(filter(None, counts)))
+    return next(at for at in (tree.rare_class, tree.positive, smallest) if at is not None)
+
+
+def _wilson_interval(hits: int, rows: int) -> tuple[float, float]:
+    middle = hits + _Z**2 / 2
+    reach = _Z * math.sqrt(hits * (rows - hits) / rows + _Z**2 / 4)
+    high = (middle + reach) / (rows + _Z**2) if hits < rows else 1.0
+    return (middle - reach) / (rows + _Z**2), high
