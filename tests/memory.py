@@ -12,10 +12,11 @@ from id3sql.learn.binning import choose_edges
 from id3sql.learn.boundaries import ClassValues, find_boundaries
 from id3sql.learn.counts import FINISHED, ROOT, Counts, Layout
 from id3sql.learn.grower import grow
-from id3sql.tree import NULL_CODE, Feature, Kind, Settings
+from id3sql.tree import NULL_CODE, DatePart, Feature, Kind, Settings
 from id3sql.tree.values import coerce
 
 MAX_VALUES = 1000
+PART_FORMATS = {"weekday": "%u", "month": "%m", "hour": "%H"}
 # The first type that a column holds decides its kind.
 KINDS = {
     str: Kind.TEXT,
@@ -106,7 +107,14 @@ def prepare(columns, target, settings, kinds=None):
 
     offered = set(settings.features or columns) - {target, *settings.exclude}
     label, classes = coded(target)
-    pairs = [coded(name) for name in columns if name in offered]
+    pairs = []
+    for name in filter(offered.__contains__, columns):
+        pairs.append(coded(name))
+        if not (pairs[-1][0].is_categorical or name in settings.bins):
+            days = [columns[name][index] for index in labelled]
+            for part in DatePart.all_of(pairs[-1][0].kind):
+                values = [day and int(day.strftime(PART_FORMATS[part])) for day in days]
+                pairs.append(_coded(Feature.of_part(part, name), values))
     layout = Layout([feature for feature, _ in pairs], len(label.values))
     counter = MemoryCounter(layout, [codes for _, codes in pairs], [code - 1 for code in classes])
     return counter, layout, counter.count(range(ROOT, ROOT + 1), len(classes)), label

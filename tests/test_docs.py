@@ -121,6 +121,12 @@ def test_the_tutorial_runs(follower, db):
     assert db.rows("SELECT COUNT(*) FROM churn_scores") == [(7043,)]
 
 
+@pytest.mark.engines("sqlite", "mysql")
+@pytest.mark.parametrize("guide", ["call-list", "rare-event", "root-cause"])
+def test_the_guides_run(follower, db, guide):
+    follower.follow(f"docs/{guide}.md", db)
+
+
 def real_commands(command=None, words=()):
     """Each command's words, with the first long name of each of its options."""
     command = command or typer.main.get_command(cli.app)

@@ -122,12 +122,12 @@ def date_notes(tree: Tree, features: Sequence[Feature]) -> Iterator[str]:
             f"{name!r} is split on an absolute date, and every future row falls on one side:"
             f" from {value_words(cut)} on. To leave that out, train with --exclude {mend}."
         )
-    for each in features:
-        month = Feature.of_part(DatePart.MONTH, each.name).name
-        if month in tree.features and each.edges and each.edges[-1] - each.edges[0] < _ONE_ROUND:
+    spans = {f.name: f.edges[-1] - f.edges[0] for f in features if f.kind.is_temporal and f.edges}
+    for month in (each for each in tree.features.values() if each.part is DatePart.MONTH):
+        if 0 in month.counts[1:-1] or spans.get(month.column, _ONE_ROUND) < _ONE_ROUND:
             yield (
-                f"The rows have most months of {each.name!r} only once, so what {month} shows may"
-                f" not come again. To leave it out, train with --exclude {shlex.quote(month)}."
+                f"The rows have most months of {month.column!r} only once, so what they show may"
+                f" not come again. To leave it out, give --exclude {shlex.quote(month.name)}."
             )
 
 

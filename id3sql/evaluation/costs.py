@@ -12,11 +12,12 @@ from id3sql.errors import UsageError
 from id3sql.evaluation.ranking import Threshold
 
 
-def round_thresholds(thresholds: Sequence[Threshold]) -> Iterator[Threshold]:
-    """Each with the shortest number that flags the same rows, if one lies between 0 and 1."""
+def round_thresholds(thresholds: Sequence[Threshold], aim: float = 1) -> Iterator[Threshold]:
+    """Each with a short number that flags the same rows, near `aim` if that does so too."""
     lower = [*(each.threshold for each in thresholds[1:]), 0.0]
     for each, below in zip(thresholds, lower, strict=False):
-        if (number := _shortest(below, each.threshold)) is not None:
+        most = aim if below < aim < each.threshold else each.threshold
+        if (number := _shortest(below, most)) is not None:
             yield replace(each, threshold=number)
 
 
@@ -66,7 +67,9 @@ class Cheapest:
     def among(cls, thresholds: Sequence[Threshold], costs: Costs, now: tuple[int, int]) -> Self:
         """`now` has the rows that are flagged at present, and those that are missed."""
         positives = thresholds[-1].hits
-        choices = [*round_thresholds([Threshold(1, 0, 0, 0, 0), *thresholds])]
+        # Where probabilities are right, an alert pays from this one up, so it survives retraining.
+        aim = costs.alert / costs.miss
+        choices = round_thresholds([Threshold(1, 0, 0, 0, 0), *thresholds], aim)
         best = min(choices, key=lambda each: costs.total(each.flagged, positives - each.hits))
         return cls(
             miss=costs.miss,

@@ -80,7 +80,8 @@ def unpredicted_notes(tree: Tree, *, blame_limits: bool) -> Iterator[str]:
     elif len(missing) == 1 and highest > 1.05 * tree.places[0].probabilities[at]:
         cut = Context(prec=2, rounding=ROUND_DOWN).create_decimal(highest * 0.95)
         mend = (
-            f"Its highest probability is {highest:.2g}. To flag its likeliest rows, train with"
+            f"Its highest probability is {highest:.2g}, and `evaluate --cost` finds the best"
+            " threshold. To flag its likeliest rows, train with"
             f" --positive {shlex.quote(str(label))} --threshold {cut:f}."
         )
     elif is_small and tree.settings.class_weight is None:

@@ -1,6 +1,7 @@
 """Minimum description length: what a split must gain to be believed. All amounts are in bits."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -8,12 +9,14 @@ from id3sql.learn.candidates import Cuts
 from id3sql.learn.counts import Layout
 from id3sql.learn.histogram import Histogram
 from id3sql.learn.ragged import Flags, Floats, Integers, Ragged
+from id3sql.tree import Feature
 
 SMALL_TABLE = 50
 """Under this many rows, a multiway split competes with binary ones."""
 SIGNIFICANT = 16.0
 """Chance gives this much once in 65,536 tries."""
 MIN_LOOKAHEAD_SCORE = -8.0
+_DATE_BITS = 4.0
 _THRESHOLD_SHARE = 0.75  # neighbouring thresholds part the rows alike, so are not separate tries
 
 
@@ -46,6 +49,12 @@ def band_penalty(values: Integers, classes: Integers) -> Floats:
     """Its two edges, and a bit for each class past the second."""
     bits: Floats = 2 * np.log2(values) + classes - 2
     return bits
+
+
+def date_penalty(features: Sequence[Feature]) -> Floats:
+    """A date has several tries at luck, and a reader readily believes a pattern in time."""
+    dates = {each.source for each in features if each.part}
+    return np.array([_DATE_BITS * (each.column in dates) for each in features])
 
 
 def prior_bonus(past_scores: Integers) -> Floats:

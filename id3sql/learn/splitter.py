@@ -46,6 +46,7 @@ class Splitter:
         self._categorical = np.array([each.is_categorical for each in layout.features], dtype=bool)
         totals, rows = np.array([counts]), sum(counts)
         self._cut_penalty = penalties.CutPenalty(layout, rows)
+        self._date_penalty = penalties.date_penalty(layout.features)
         self.information = float(INFORMATION.of_counts(totals)[1][0])
         self._is_small_table = rows < penalties.SMALL_TABLE
         self._is_rare = np.array(is_rare)
@@ -209,7 +210,7 @@ class Splitter:
             bands, cells = band_candidates(histogram, self._criterion, unconvincing, min_rows)
             wins = compete(bands, penalties.band_penalty(values, classes))
             cuts.bands[wins] = cells[wins]
-        return candidates, penalty, cuts
+        return candidates, penalty + np.tile(self._date_penalty, len(histogram.totals)), cuts
 
     def _children(
         self, histogram: Histogram, columns: Integers, categorical: Flags, cuts: Cuts | None

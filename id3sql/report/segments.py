@@ -8,6 +8,7 @@ from dataclasses import astuple, fields
 from id3sql.report.columns import aligned
 from id3sql.report.labels import counted
 from id3sql.tree.segments import Segment, Segments
+from id3sql.tree.values import to_json
 from id3sql.tree.words import percent, printable, value_words
 
 
@@ -34,6 +35,18 @@ def segment_table(found: Segments) -> tuple[Sequence[str], list[Sequence[str]]]:
     ]
 
 
+def combined_lines(found: Segments) -> list[str]:
+    lines = []
+    for each in found.combined:
+        *nodes, last = map(str, each.node_ids)
+        rate, share = percent(each.positives / each.rows), percent(each.positives / found.positives)
+        lines.append(
+            f"Nodes {', '.join(nodes)} and {last} are alike, and one rule covers them: {each.rule}"
+            f"  [{counted(each.rows, 'row')}, rate {rate}, share {share}]"
+        )
+    return lines
+
+
 def segments_text(found: Segments) -> str:
     if not found:
         return f"{segments_heading(found)} No segment has more than that."
@@ -45,6 +58,7 @@ def segments_text(found: Segments) -> str:
         f" {percent(positives / found.positives)} of those with {value_words(found.positive)}."
         + f" Not shown: {counted(found.left_off, 'more segment')}."
         * bool(found.left_off),
+        *combined_lines(found),
     ]
     return "\n".join(lines)
 
@@ -54,7 +68,7 @@ def segments_csv(found: Segments) -> str:
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
     writer.writerow([*(each.name for each in fields(Segment)), "positive", "measured_on"])
     for each in found:
-        row = (*astuple(each), value_words(found.positive), found.measured_on)
+        row = (*astuple(each), printable(str(to_json(found.positive))), found.measured_on)
         writer.writerow(map(_as_text, row))
     return text.getvalue().rstrip("\n")
 

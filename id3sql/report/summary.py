@@ -187,8 +187,8 @@ def decision_text(tree: Tree) -> str:
     if decision.threshold is not None and tree.positive is not None:
         label = value_words(tree.classes[tree.positive])
         lines.append(
-            f"Threshold: predicts {label} from a probability of {decision.threshold:g},"
-            " even where another class is likelier."
+            f"Threshold: predicts {label} from a probability of {decision.threshold:g}."
+            " So the answer need not be the likeliest class."
         )
     if decision.weights is not None:
         pairs = zip(tree.classes, decision.weights, strict=True)

@@ -98,14 +98,17 @@ def claim_reasons(
                 f" Rename that column, or {job.override} to replace them."
             )
     save_reason_columns(store_session, job.destination, max([len(wanted), *held.numbers]))
-    for name in (each for each in new if each not in destination.columns):
-        add = sql("ALTER TABLE {} ADD COLUMN {} {}", table, Sql(name), reason_type(session.dialect))
+    additions = [
+        sql("ALTER TABLE {} ADD COLUMN {} {}", table, Sql(name), reason_type(session.dialect))
+        for name in new
+        if name not in destination.columns
+    ]
+    for at, addition in enumerate(additions):
         try:
-            session.run(add)
+            session.run(addition)
         except DatabaseError as error:
-            raise error.reworded(
-                f"Cannot add {name!r} to the scores: {error} Run: {add};"
-            ) from None
+            rest = "; ".join(additions[at:])
+            raise error.reworded(f"Cannot add columns for reasons: {error} Run: {rest};") from None
     held = held_reasons(store_session, job, destination)
     return ReasonColumns(tuple(sorted({*wanted, *held.numbers})), len(wanted))
 

@@ -9,9 +9,12 @@ from id3sql.arguments import checked
 from id3sql.errors import UsageError
 from id3sql.tree.decision import class_index
 from id3sql.tree.tree import Tree
+from id3sql.tree.unions import unions
 from id3sql.tree.values import Value, to_json
+from id3sql.tree.words import rule_words
 
 VALUES_PER_RULE = 20
+_MAX_COMBINED = 30
 _Z = 1.959963984540054  # for 95%
 
 
@@ -34,6 +37,16 @@ class Segment:
 
 
 @dataclass(frozen=True, kw_only=True)
+class CombinedSegment:
+    """Segments with much the same rate, which one simpler rule covers."""
+
+    rule: str
+    node_ids: tuple[int, ...]
+    rows: int
+    positives: int
+
+
+@dataclass(frozen=True, kw_only=True)
 class Segments(Sequence[Segment]):
     """The segments, best first, and the rows that they were measured on."""
 
@@ -43,6 +56,7 @@ class Segments(Sequence[Segment]):
     rows: int
     positives: int
     segments: tuple[Segment, ...]
+    combined: tuple[CombinedSegment, ...]
     left_off: int
     """How many more lie above the table's rate."""
 
@@ -73,6 +87,7 @@ class Segments(Sequence[Segment]):
             "positives": self.positives,
             "rate": self.rate,
             "segments": [asdict(each) for each in self.segments],
+            "combined": [asdict(each) for each in self.combined],
         }
 
 
@@ -120,7 +135,19 @@ def segments(
             excess=excesses[node_id] / rows,
         )
 
+    leading = [(each, sum(counts[each]), counts[each][at]) for each in ranked[:_MAX_COMBINED]]
+    combined = (
+        CombinedSegment(
+            rule=rule_words(tree.features, each.conditions(tree), VALUES_PER_RULE),
+            node_ids=each.node_ids,
+            rows=each.rows,
+            positives=each.positives,
+        )
+        for each in unions(tree, leading)
+        if not set(ranked[:top]).isdisjoint(each.node_ids)
+    )
     return Segments(
+        combined=tuple(combined),
         target=tree.target,
         positive=tree.classes[at],
         is_held_out=is_held_out,

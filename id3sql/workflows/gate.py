@@ -267,7 +267,9 @@ def estimate_optimism(
         raise
     except Id3sqlError:  # too few rows to part in two
         return None
-    return Optimism(training_evaluation(stand_in), tested)
+    # With fewer rows, the stand-in may have learned more of them by heart than the tree did.
+    trained = min(map(training_evaluation, (stand_in, tree)), key=lambda each: each.auc or 0)
+    return Optimism(trained, tested)
 
 
 def _identity(source: Source, tree: Tree) -> list[Column]:

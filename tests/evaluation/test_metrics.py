@@ -8,8 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import metrics
+from sklearn.calibration import calibration_curve
 
 from id3sql.errors import Id3sqlError
+from id3sql.evaluation.costs import Cheapest, Costs
 from id3sql.evaluation.metrics import Basis, Evaluation, ScoredGroup
 from id3sql.evaluation.ranking import ROC_POINTS
 from id3sql.evaluation.stored import read_evaluation
@@ -79,6 +81,10 @@ def test_figures_equal_scikit_learns(case, positive):
         assert ours.auc == pytest.approx(expected)
     elif present == set(labels):
         assert ours.auc == pytest.approx(metrics.roc_auc_score(truth, scores, multi_class="ovr"))
+        assert ours.brier == pytest.approx(metrics.brier_score_loss(truth, scores, labels=labels))
+        if positive is None:
+            mean = metrics.average_precision_score(truth, scores)
+            assert ours.average_precision == pytest.approx(mean)
     else:
         assert (ours.auc is None) == (len(present) == 1)
     for label, curve in ours.roc.items():
@@ -86,6 +92,36 @@ def test_figures_equal_scikit_learns(case, positive):
         x, y, _ = metrics.roc_curve(truth == label, score, drop_intermediate=False)
         assert np.allclose(curve, np.column_stack([x, y]))
         assert ours.score(label).auc == pytest.approx(metrics.auc(x, y))
+
+
+@given(st.lists(st.tuples(st.integers(0, 20), st.integers(0, 9), st.integers(1, 9)), min_size=1))
+def test_the_figures_of_probabilities_equal_scikit_learns(sizes):
+    ours = evaluate([binary(step / 20, no, yes) for step, no, yes in sizes])
+    rows = [(step / 20, hit) for step, *both in sizes for hit in (0, 1) for _ in range(both[hit])]
+    scores, truth = map(np.array, zip(*rows, strict=True))
+    assert ours.average_precision == pytest.approx(metrics.average_precision_score(truth, scores))
+    assert ours.brier == pytest.approx(metrics.brier_score_loss(truth, scores, pos_label=1))
+    observed, predicted = calibration_curve(truth, scores, n_bins=10, pos_label=1)
+    found = [(each.observed, each.predicted) for each in ours.calibration]
+    assert np.allclose(found, np.column_stack([observed, predicted]))
+    precision, recall, thresholds = metrics.precision_recall_curve(truth, scores)
+    flagged = [np.sum(scores >= each) for each in thresholds]
+    table = [(t.threshold, t.flagged, t.precision, t.recall) for t in reversed(ours.thresholds)]
+    assert np.allclose(table, np.column_stack([thresholds, flagged, precision[:-1], recall[:-1]]))
+
+
+@given(
+    st.lists(st.tuples(st.floats(0.001, 0.999), st.integers(0, 30), st.integers(1, 9)), min_size=1),
+    st.sampled_from([0.5, 2, 30]),
+)
+def test_the_cheapest_threshold_is_that_of_trying_them_all(sizes, miss):
+    def total(threshold):
+        return sum(no + yes if score >= threshold else miss * yes for score, no, yes in sizes)
+
+    ours = evaluate([binary(*each) for each in sizes])
+    best = Cheapest.among(ours.thresholds, Costs(miss, 1), ours.flagged_and_missed)
+    assert best.total == total(best.threshold) == min(map(total, [1, *(s for s, _, _ in sizes)]))
+    assert 0 < best.threshold < 1
 
 
 @given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 9), st.integers(1, 9)), min_size=1))
@@ -185,6 +221,9 @@ GOOD = evaluate([binary(0.2, 3, 1), binary(0.9, 1, 4)]).to_dict()
         {"roc": [{"label": "b", "points": [["<b>", 0]]}]},
         {"roc": [{"label": "c", "points": []}]},
         {"deciles": [{}]},
+        {"brier": "low"},
+        {"thresholds": GOOD["thresholds"][::-1]},
+        {"thresholds": GOOD["thresholds"][:1] * 2},
     ],
 )
 def test_a_broken_document_gets_a_clear_error(change):

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+from dataclasses import asdict
 from datetime import date, timedelta
 from decimal import Decimal
 
@@ -9,7 +10,7 @@ import pytest
 
 from id3sql.errors import Id3sqlError, UnseenValueError
 from id3sql.report.page.html import tree_html
-from id3sql.tree import Feature, Kind, Prediction, Settings
+from id3sql.tree import DatePart, Feature, Kind, Prediction, Settings
 from id3sql.tree.values import coerce
 from id3sql.tree.words import value_words
 from tests.memory import rows_of, train_in_memory
@@ -43,7 +44,7 @@ MOMENTS = """
 
 def assert_same_answers(visit, tree, rows):
     def typed(name, value):
-        listed = tree.features[name].values
+        listed = tree.features[name].values if name in tree.features else None
         if value is None or listed is None:
             return "NULL" if value is None else str(value)
         return value_words(value) if value in listed else "(any other value)"
@@ -55,7 +56,7 @@ def assert_same_answers(visit, tree, rows):
             return "refused" if isinstance(error, UnseenValueError) else "unreadable"
 
     page = visit(tree_html(tree, title="model"))
-    entries = [{name: typed(name, row[name]) for name in tree.features} for row in rows]
+    entries = [{name: typed(name, row[name]) for name in tree.columns} for row in rows]
     answers = page.evaluate(FILL_IN, entries)
     assert [(row, located(row)) for row in rows] == list(zip(rows, answers, strict=True))
 
@@ -82,6 +83,15 @@ def test_values_at_and_around_thresholds(visit, kind, edges, texts):
     root = key("x", *branches, (one_of(null=True), leaf))
     tree = tree_of(root, Feature("x", kind, edges=edges))
     assert_same_answers(visit, tree, [{"x": f" {text} "} for text in texts.split()])
+
+
+@pytest.mark.parametrize("part", DatePart)
+def test_the_parts_of_a_date(visit, part):
+    feature, leaf = Feature.of_part(part, "x"), Prediction("no", (2, 1))
+    conditions = (feature.condition([code]) for code in range(feature.width - bool(feature.values)))
+    root = key(feature.name, *((asdict(each), leaf) for each in conditions))
+    texts = [*MOMENTS.split(), *(f"2024-{at:02}-{at:02} {2 * at - 1:02}:59" for at in range(1, 13))]
+    assert_same_answers(visit, tree_of(root, feature), [{"x": text} for text in texts])
 
 
 @pytest.mark.parametrize("on_unseen", ["majority", "error"])

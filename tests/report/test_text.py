@@ -44,7 +44,7 @@ def test_a_tree_of_one_leaf():
 def test_rules_merge_a_columns_conditions():
     assert rules_text(ages()).splitlines() == [
         "IF age < 30 THEN play = no  [node 1, 1 row: no 100%]",
-        "IF 30 <= age < 50 THEN play = yes  [node 3, 300 rows: yes >99%, no <1%]",
+        "IF 30 <= age < 50 THEN play = yes  [node 3, 300 rows: yes 99.67%, no 0.33%]",
         "IF age >= 50 or NULL THEN play = no  [node 4, 8 rows: no 75%, yes 25%]",
     ]
 
@@ -65,11 +65,11 @@ def test_gains_come_best_first():
 def test_an_explanation_gives_the_rule_and_the_probabilities():
     text = explanation_text(ages().explain({"age": 40}))
     assert text.splitlines()[:3] == [
-        "yes (>99%)",
+        "yes (99.63%)",
         "  because 30 <= age < 50",
         "  The rule covers 300 training rows (node 3).",
     ]
-    assert text.splitlines()[-2].split() == ["yes", "99.6%"]
+    assert text.splitlines()[-2].split() == ["yes", "99.63%"]
 
 
 def test_an_explanation_names_the_column_with_no_branch():
@@ -162,7 +162,18 @@ def test_columns_align_wide_characters_and_figures():
 
 @pytest.mark.parametrize(
     ("share", "digits", "text"),
-    [(0, 0, "0%"), (0.004, 0, "<1%"), (0.996, 0, ">99%"), (1, 0, "100%"), (0.9999, 1, ">99.9%")],
+    [
+        (0, 0, "0%"),
+        (1, 0, "100%"),
+        (0.26, 0, "26%"),
+        (0.26, 1, "26.0%"),
+        (0.0996, 0, "10%"),
+        (0.0123, 0, "1.2%"),
+        (0.9877, 0, "98.8%"),
+        (0.00034, 1, "0.034%"),
+        (1e-9, 0, "<0.0001%"),
+        (1 - 1e-9, 0, ">99.9999%"),
+    ],
 )
-def test_only_all_or_none_read_so(share, digits, text):
+def test_a_rare_share_keeps_two_significant_digits(share, digits, text):
     assert percent(share, digits) == text

@@ -16,7 +16,6 @@ from id3sql.engines.backend import catalog_of
 from id3sql.store import tree_rows
 from id3sql.tree import Feature, Kind, Origin, Prediction, Training
 from id3sql.tree.serialization import to_document
-from id3sql.tree.words import rule_words
 from id3sql.workflows import models
 from tests.awkward import examples
 from tests.memory import train_in_memory
@@ -80,8 +79,7 @@ def test_the_rules_can_be_read_with_plain_sql(db):
         " WHERE model = 'm' AND is_live = 1 ORDER BY node_id"
     )
     assert rows == [
-        (p.id, not p.children, rule_words(p.conditions), p.label, p.confidence, p.rows)
-        for p in tree.places
+        (p.id, not p.children, tree.rule(p), p.label, p.confidence, p.rows) for p in tree.places
     ]
 
 

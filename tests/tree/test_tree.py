@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from id3sql import Id3sqlError
-from id3sql.tree import Condition, Decision, Kind, Tree
+from id3sql.tree import Condition, Decision, Feature, Kind, Tree
 from id3sql.tree.serialization import to_document
 from id3sql.tree.values import coerce, float32_bound, round_to_float32, to_json
 from id3sql.tree.words import merged, rule_words
@@ -104,7 +104,11 @@ def test_conditions_on_one_column_are_merged():
         ("plan", Condition(values=("", "NULL", "a,b"), null=True)),
         ("age", Condition(below=50.5)),
     ]
-    assert rule_words(merged(path)) == '30 <= age < 50.5 and (plan in ("", "NULL", "a,b") or NULL)'
+    features = {"age": Feature("age", Kind.FLOAT), "plan": Feature("plan", Kind.TEXT, ())}
+    assert (
+        rule_words(features, merged(path))
+        == '30 <= age < 50.5 and (plan in ("", "NULL", "a,b") or NULL)'
+    )
 
 
 @pytest.mark.parametrize(

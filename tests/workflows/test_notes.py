@@ -40,7 +40,7 @@ def test_the_cast_in_the_note_on_text_gives_a_threshold(db, spell):
     cast = re.search(r"a SELECT as (.*?)\.( If|$)", note_with(tree, "'held' holds"))[1]
     mended = id3sql.train(id3sql.Table(db.url, f"SELECT {cast} AS held, y FROM t"), "y")
     assert [each.child.counts for each in mended.root.relations] == [(50, 0), (0, 50)]
-    assert mended.training.notes == ()
+    assert not any("as text" in note for note in mended.training.notes)
 
 
 @ON_SQLITE

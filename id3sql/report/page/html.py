@@ -12,7 +12,7 @@ from id3sql.report import evaluation as tables
 from id3sql.report.labels import counted, shape_label
 from id3sql.report.legend import Legend
 from id3sql.report.page.data import page_data
-from id3sql.report.segments import segment_table, segments_heading
+from id3sql.report.segments import combined_lines, segment_table, segments_heading
 from id3sql.report.summary import decision_text, latest_rows_text, leakage_warnings, training_notes
 from id3sql.report.thresholds import calibration_table
 from id3sql.tree import Tree
@@ -58,6 +58,7 @@ def tree_html(tree: Tree, *, title: str, evaluation: Evaluation | None = None) -
         latest=latest_rows_text(tree),
         segments=found,
         segments_heading=segments_heading(found),
+        combined=combined_lines(found),
         segment_table=segment_table(found),
         figures=_figures(tree, evaluation),
         **_evaluation_context(evaluation, legend),
