@@ -14,6 +14,7 @@ def run(bench, options):
     model, _ = saved_model(bench.url, loans, DEPTH_8)
     runs = [_score_twice(bench.url, loans, model) for _ in range(bench.repeats)]
     first, second = map(median, zip(*runs, strict=True))
+    reasoned = bench.time_into("product.score", table=loans.table, model=model, reasons=3)
     exported = bench.time_into(
         "pandas_sklearn.score",
         table=loans.table,
@@ -23,7 +24,12 @@ def run(bench, options):
     )
     print_results(
         f"Scoring {loans.rows:,} rows into a table",
-        {"id3sql": first, "again, with 1% changed": second, "read, predict, to_sql": exported},
+        {
+            "id3sql": first,
+            "with 3 reasons": reasoned,
+            "again, with 1% changed": second,
+            "read, predict, to_sql": exported,
+        },
     )
     print_results(
         f"Streaming {loans.rows:,} rows",
