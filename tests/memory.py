@@ -113,8 +113,9 @@ def prepare(columns, target, settings, kinds=None):
         if not (pairs[-1][0].is_categorical or name in settings.bins):
             days = [columns[name][index] for index in labelled]
             for part in DatePart.all_of(pairs[-1][0].kind):
-                values = [day and int(day.strftime(PART_FORMATS[part])) for day in days]
-                pairs.append(_coded(Feature.of_part(part, name), values))
+                if (feature := Feature.of_part(part, name)).name not in settings.exclude:
+                    values = [day and int(day.strftime(PART_FORMATS[part])) for day in days]
+                    pairs.append(_coded(feature, values))
     layout = Layout([feature for feature, _ in pairs], len(label.values))
     counter = MemoryCounter(layout, [codes for _, codes in pairs], [code - 1 for code in classes])
     return counter, layout, counter.count(range(ROOT, ROOT + 1), len(classes)), label

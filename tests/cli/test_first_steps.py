@@ -124,7 +124,7 @@ def test_the_summary_explains_its_labels(shop, run):
     assert "Threshold: predicts yes from a probability of 0.3." in summary
     assert "Class weights: no=1, yes=2.5." in summary
     numbers = run(*train, "tenure").out
-    assert re.search(r"\[600 rows: \d+ \(\d+%\), ", numbers)
+    assert re.search(r"\[600 rows: 5 \(2.7%\), ", numbers)
     assert "Threshold" not in numbers
 
 

@@ -147,7 +147,9 @@ def test_an_impossible_date_counts_as_null(db):
     with db.engine.begin() as connection:
         connection.exec_driver_sql("SET sql_mode = 'ALLOW_INVALID_DATES'")
         connection.exec_driver_sql("UPDATE t SET x = '2021-02-30' WHERE id < 2")
-    assert id3sql.train(id3sql.Table(db.url, "t"), "y").features["x"].counts[0] == 2
+    for form in ("date(x)", "weekday(x)", "month(x)"):
+        tree = id3sql.train(id3sql.Table(db.url, "t"), "y", features=[form])
+        assert [each.counts[0] for each in tree.features.values()] == [2]
 
 
 def test_a_timestamp_key_is_not_moved_by_a_later_run(db):

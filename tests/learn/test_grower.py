@@ -185,7 +185,8 @@ def test_a_threshold_is_round_and_near_the_middle_of_its_gap(form, expected):
         "x": list(map(form, inner + outer)),
         "y": ["c"] * len(inner) + ["a" if value < 40 else "b" for value in outer],
     }
-    root = train_in_memory(table, "y", max_depth=2, class_weight={"c": 2}).root
+    options = {"max_depth": 2, "class_weight": {"c": 2}, "exclude": ["month(x)"]}
+    root = train_in_memory(table, "y", **options).root
     assert root.relations[1].child.relations[0].below == expected
 
 

@@ -44,6 +44,7 @@ def test_the_next_run_finishes_a_killed_upgrade(db):
         store.upgrade()
         assert store.check() == head()
         db.execute("DROP VIEW id3sql_rules")
+        db.execute("DROP VIEW id3sql_segments")
         for table in (*metadata.tables, VERSION_TABLE):
             db.execute(f"DROP TABLE {table}")
 
