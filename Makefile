@@ -10,7 +10,9 @@ demo: $(INSTALLED)
 	$(BIN)/id3sql demo $(ARGS)
 
 # Four workers on any machine: each starts its own servers, and many tests wait for an event.
+# Hundreds of them start the command, which would compile it afresh where Python writes no bytecode.
 test: $(INSTALLED)-test
+	$(BIN)/python -m compileall -q id3sql
 	$(BIN)/pytest --numprocesses 4 $(ARGS)
 
 test-trino: $(INSTALLED)-test

@@ -123,12 +123,17 @@ def threshold(
 
     Example: id3sql models threshold churn 0.3
     """
-    version = id3sql.models.threshold(common.store(), model, probability, positive=positive)
+    from id3sql.report.thresholds import flagged_text
+
+    store = common.store()
+    before = store.load(model)
+    version = id3sql.models.threshold(store, model, probability, positive=positive)
     common.print(
         lambda: version.to_dict() | {"threshold": probability},
         lambda: (
-            f"Saved as {version}, with a threshold of {probability}. It is not live until it is"
-            f" promoted: id3sql models promote {version.quoted}"
+            f"Saved as {version}, with a threshold of {probability}."
+            f" {flagged_text(before, store.load(str(version)))}\n"
+            f"It is not live until it is promoted: id3sql models promote {version.quoted}"
         ),
     )
 

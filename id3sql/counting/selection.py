@@ -37,7 +37,9 @@ def select_columns(source: Source, target: str, settings: Settings) -> InputColu
     target_column, target_kind = source.usable_column(target)
     forms = {name: _date_forms(source, name, settings) for name in source.columns if name != target}
     derived = {name for each in forms.values() for name in each}
-    for name in sorted({*settings.exclude} - derived):
+    for name in sorted({*settings.exclude, *settings.features} - derived - {*source.columns}):
+        if parts := forms.get(name.partition("(")[2].removesuffix(")")):
+            raise UsageError(f"There is no date part {name!r}. Choose from {', '.join(parts)}.")
         source.column(name)
     asked_for = {*settings.features, *settings.categorical, *settings.bins}
     for name in sorted({*settings.features} - derived | {*settings.categorical, *settings.bins}):

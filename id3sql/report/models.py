@@ -64,6 +64,8 @@ def verdict_text(verdict: Verdict, live: str, candidate: str) -> str:
         f"Compared on {rows_words(comparison)}:",
         aligned(("", live, candidate, "margin"), table),
     ]
+    if verdict.note:
+        lines.append(verdict.note)
     if comparison.is_adjusted:
         lines.append("The judged figures are lowered by what each version has memorised.")
     if not comparison.is_fair:

@@ -48,6 +48,9 @@ def combined_lines(found: Segments) -> list[str]:
 
 
 def segments_text(found: Segments) -> str:
+    if not found and found.left_off:
+        smaller = counted(found.left_off, "smaller segment")
+        return f"{segments_heading(found)} Lower --min-rows to see {smaller} above that rate."
     if not found:
         return f"{segments_heading(found)} No segment has more than that."
     rows, positives = sum(each.rows for each in found), sum(each.positives for each in found)

@@ -7,15 +7,17 @@ from decimal import Decimal
 from id3sql.evaluation.costs import round_thresholds
 from id3sql.evaluation.metrics import Evaluation
 from id3sql.evaluation.ranking import Threshold
+from id3sql.evaluation.unseen import training_predictions
 from id3sql.report.columns import aligned
+from id3sql.tree import Tree
 from id3sql.tree.words import percent, value_words
 
 _TABLE_ROWS = 10
 
 
-def spread_thresholds(evaluation: Evaluation, most: int) -> list[Threshold]:
+def spread_thresholds(evaluation: Evaluation, most: int, aim: float = 1) -> list[Threshold]:
     """Round ones, from the top. Of too many, the first to reach each further step of recall."""
-    every = [*round_thresholds(evaluation.thresholds)]
+    every = [*round_thresholds(evaluation.thresholds, aim)]
     if len(every) <= most:
         return every
     by_step = {int(each.recall * (most - 1)): each for each in reversed(every)}
@@ -74,6 +76,14 @@ def cost_text(evaluation: Evaluation, model: str, positive: str | None) -> str:
         f" {_amount(cost.total_now)} now and {_amount(cost.total_with_no_alerts)} with no alerts.\n"
         f"To use it: id3sql models threshold {shlex.quote(model)} {threshold}{option}"
     )
+
+
+def flagged_text(before: Tree, after: Tree) -> str:
+    """What a new threshold does to the training rows."""
+    assert after.positive is not None
+    was, now = (training_predictions(each)[after.positive] for each in (before, after))
+    words = f"It flags {now:,} of {after.rows:,} training rows, where {was:,} were flagged."
+    return words if now else f"{words} No probability is that high, so it will raise no alert."
 
 
 def _amount(number: float) -> str:

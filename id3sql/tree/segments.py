@@ -113,11 +113,10 @@ def segments(
     excesses = {
         node_id: each[at] * rows - sum(each) * positives
         for node_id, each in counts.items()
-        if node_id in leaves and sum(each) >= min_rows
+        if node_id in leaves
     }
-    ranked = sorted(
-        (each for each in excesses if excesses[each] > 0), key=lambda n: (-excesses[n], n)
-    )
+    above = sorted((n for n in excesses if excesses[n] > 0), key=lambda n: (-excesses[n], n))
+    ranked = [each for each in above if sum(counts[each]) >= min_rows]
 
     def segment(node_id: int) -> Segment:
         size, hits = sum(counts[node_id]), counts[node_id][at]
@@ -154,7 +153,7 @@ def segments(
         rows=rows,
         positives=positives,
         segments=tuple(map(segment, ranked[:top])),
-        left_off=max(len(ranked) - top, 0),
+        left_off=len(above) - len(ranked[:top]),
     )
 
 

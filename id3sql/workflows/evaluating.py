@@ -10,7 +10,7 @@ from id3sql.evaluation.drift import Drift, measure_drift
 from id3sql.evaluation.evaluate import basis_of, evaluate_rows
 from id3sql.evaluation.metrics import Basis, Evaluation
 from id3sql.table import Table
-from id3sql.table.holdout import held_out_by
+from id3sql.table.holdout import held_out_by, is_training_source
 from id3sql.table.queries import unmatched_error
 from id3sql.table.reader import DEFAULT_CONNECTIONS
 from id3sql.tree import Tree, Value
@@ -44,6 +44,8 @@ def evaluate(
     if held_out and tree.settings.holdout is None:
         raise UsageError("This model has no held-out rows. Train it with --holdout 0.2.")
     table = table.filter(where)
+    if held_out and (origin := tree.training.origin) and is_training_source(tree, table.source):
+        table = table.filter(origin.where)
     with table.open(connections) as reader:
         if held_out:
             reader.narrow(held_out_by(reader.source, tree))

@@ -7,6 +7,7 @@ import builtins
 import json
 from dataclasses import dataclass, replace
 from itertools import groupby
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -188,7 +189,7 @@ def threshold(
 ) -> Version:
     """Save a version with another threshold as the next one, which waits for its promotion."""
     version, tree = store.load_version(reference)
-    if probability is None:
+    if not (isinstance(probability, Real) and 0 < float(probability) < 1):
         raise UsageError("A threshold is a probability between 0 and 1, such as 0.2.")
     number = store.save(version.model, with_threshold(tree, probability, positive))
     return store.version(f"{version.model}@{number}")

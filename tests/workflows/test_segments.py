@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from scipy.stats import binomtest
 
 import id3sql
+from id3sql.report.segments import segments_text
 from id3sql.report.summary import summary_text
 from id3sql.workflows import models
 from tests.payments import payments, payments_table
@@ -88,3 +89,11 @@ def test_no_cell_of_the_csv_is_a_formula(db):
     assert (row["rule"], row["rows"], row["positive"]) == ("'=cmd() >= 1", "50", "'+1,\"x")
     wrong = run_cli(*command, "nno")
     assert (wrong.returncode, "Did you mean 'no'?" in wrong.stderr) == (2, True)
+
+
+@ON_SQLITE
+def test_segments_that_are_too_small_are_not_denied(table):
+    found = id3sql.segments(id3sql.train(table, "status"), min_rows=5000)
+    assert "Lower --min-rows to see" in segments_text(found)
+    with pytest.raises(id3sql.UsageError, match=r"Choose from .*weekday\(created_at\)"):
+        id3sql.train(table, "status", exclude=["dayofweek(created_at)"])

@@ -69,3 +69,16 @@ def test_the_cheapest_threshold_comes_with_the_command_that_sets_it(shop):
     for wrong in ("miss=5", "miss=5,alert=0", "miss=much,alert=1", "5", "miss=nan,alert=1"):
         refused = run_cli(*command, wrong)
         assert (refused.returncode, "--cost" in refused.stderr) == (2, True)
+
+
+def test_a_threshold_that_flags_nobody_says_so_and_the_gate_says_what_it_compared(shop):
+    shop.train()
+    saved = run_cli("models", "threshold", "churn", "0.999", "--db", shop.db.url).stdout
+    assert "It flags 0 of 2,000 training rows" in saved
+    assert "no alert" in saved
+    assert "compared with none" in run_cli("models", "promote", "churn", "--db", shop.db.url).stdout
+
+
+def test_held_out_rows_are_those_within_the_training_filter(shop):
+    tree = shop.train(holdout=0.3, where="plan = 'monthly'")
+    assert id3sql.evaluate(tree, shop.table, held_out=True) == stored_evaluations(tree)[0]

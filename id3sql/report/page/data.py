@@ -45,7 +45,7 @@ def page_data(tree: Tree, legend: Legend, evaluation: Evaluation) -> dict[str, A
         "missingMarks": sorted(MISSING_MARKS),
         "inputs": [*map(printable, inputs)],
         "classes": [words[value_words(each)] for each in tree.classes],
-        "thresholds": _thresholds(evaluation),
+        "thresholds": _thresholds(evaluation, tree.decision.threshold or 1),
         "decision": decision_text(tree),
         "refusesUnseen": tree.settings.on_unseen == "error",
         "words": list(words),
@@ -89,7 +89,7 @@ def _column(feature: Feature) -> dict[str, Any]:
     return {**column, "edges": [str(edge) for edge in feature.edges], "example": example}
 
 
-def _thresholds(evaluation: Evaluation) -> list[dict[str, Any]]:
+def _thresholds(evaluation: Evaluation, current: float) -> list[dict[str, Any]]:
     """From the lowest."""
     return [
         {
@@ -100,5 +100,5 @@ def _thresholds(evaluation: Evaluation) -> list[dict[str, Any]]:
             "precision": percent(each.precision),
             "recall": percent(each.recall),
         }
-        for each in reversed(spread_thresholds(evaluation, _SLIDER_STOPS))
+        for each in reversed(spread_thresholds(evaluation, _SLIDER_STOPS, current))
     ]

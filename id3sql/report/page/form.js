@@ -11,8 +11,8 @@ function categoryField(column) {
 /** It serves a column and any of its date parts. */
 function typedField(column, name) {
   const control = element("input");
-  const example = column.part ? "2026-01-31 13:45" : column.example;
-  control.placeholder = example && `such as ${example}`;
+  const moment = column.part === "hour" ? "2026-01-31 13:45" : "2026-01-31";
+  control.placeholder = column.part ? moment : column.example && `such as ${column.example}`;
   control.spellcheck = false;
   const setNull = element("button", "", "NULL");
   setNull.type = "button";

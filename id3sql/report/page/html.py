@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from importlib.resources import files
 from typing import Any
 
@@ -20,6 +21,7 @@ from id3sql.tree.segments import segments
 from id3sql.tree.words import percent, printable, value_words
 
 _WIDEST_MATRIX = 40
+_REFERENCE = re.compile(r"\w[\w.-]*(@\w+)?")
 _SCRIPTS = (
     "model.js",
     "codes.js",
@@ -48,6 +50,7 @@ def tree_html(tree: Tree, *, title: str, evaluation: Evaluation | None = None) -
     script = "\n".join(['"use strict";', *map(_asset, _SCRIPTS)])
     return environment.from_string(_asset("page.jinja")).render(
         title=title,
+        model=title if title != tree.target and _REFERENCE.fullmatch(title) else "MODEL",
         tree=tree,
         shape=shape_label(tree),
         legend=legend.entries,
