@@ -4,6 +4,7 @@ from .errors import Id3sqlError as Id3sqlError
 from .errors import RefusedError as RefusedError
 from .errors import UnseenValueError as UnseenValueError
 from .errors import UsageError as UsageError
+from .evaluation.amounts import RegressionEvaluation as RegressionEvaluation
 from .evaluation.metrics import Evaluation as Evaluation
 from .report.formats import render as render
 from .report.summary import TrainingPlan as TrainingPlan

@@ -83,7 +83,8 @@ def examples(draw):
 def shape(tree):
     """What must be the same wherever a tree was grown."""
     document = to_document(tree)
-    return document["classes"], document["root"]
+    trees = {**document.get("boosting", {}), "predicted": None}
+    return document["classes"], document["root"], document.get("regression"), trees
 
 
 def stored_counts(tree):

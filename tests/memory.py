@@ -10,8 +10,8 @@ import numpy as np
 
 from id3sql.learn.binning import choose_edges
 from id3sql.learn.boundaries import ClassValues, find_boundaries
+from id3sql.learn.classification import grow
 from id3sql.learn.counts import FINISHED, ROOT, Counts, Layout
-from id3sql.learn.grower import grow
 from id3sql.tree import NULL_CODE, DatePart, Feature, Kind, Settings
 from id3sql.tree.values import coerce
 
@@ -91,7 +91,7 @@ def prepare(columns, target, settings, kinds=None):
     labelled = [index for index, label in enumerate(columns[target]) if label is not None]
 
     def coded(name):
-        kind = (kinds or {}).get(name) or _kind_of(columns[name])
+        kind = (kinds or {}).get(name) or kind_of(columns[name])
         cells = [columns[name][index] for index in labelled]
         forms = {cell: coerce(cell, kind) for cell in set(cells)}
         values = [forms[cell] for cell in cells]
@@ -131,7 +131,7 @@ def rows_of(columns):
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def _kind_of(values):
+def kind_of(values):
     types = set(map(type, values))
     return next((kind for held, kind in KINDS.items() if held in types), Kind.TEXT)
 

@@ -28,6 +28,9 @@ Model = Annotated[
     typer.Argument(metavar="MODEL", help="A model's live version, or NAME@3 or NAME@latest."),
 ]
 Source = Annotated[str, typer.Argument(metavar="TABLE", help="A table, a view or a SELECT.")]
+Weight = Annotated[
+    str | None, Option(metavar="COL", help="The column that says how many rows a row stands for.")
+]
 Where = Annotated[
     str | None, typer.Option(metavar="SQL", help="Read only the rows that meet this condition.")
 ]

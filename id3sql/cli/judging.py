@@ -11,6 +11,7 @@ from id3sql.cli.common import (
     Model,
     Positive,
     Source,
+    Weight,
     Where,
     command,
     given,
@@ -68,6 +69,7 @@ def evaluate(
         list[str] | None,
         Option(metavar="miss=X,alert=Y", help="Find the threshold at which these cost least."),
     ] = None,
+    weight: Weight = None,
     connections: Connections = None,
 ) -> None:
     """Compare a model's predictions with a table's true labels.
@@ -78,7 +80,9 @@ def evaluate(
 
     tree, table = common.store().load(model), common.table(source, where)
     costs = None if cost is None else numbers(listed(cost), "--cost", "miss=30,alert=1")
-    options = given(threshold=threshold, positive=positive, cost=costs, connections=connections)
+    options = given(
+        threshold=threshold, positive=positive, cost=costs, weight=weight, connections=connections
+    )
     result = id3sql.evaluate(tree, table, held_out=held_out, **options)
     common.print(result.to_dict, lambda: evaluation_text(result, model, positive))
 
@@ -92,6 +96,7 @@ def drift(
     check: Annotated[
         bool, Option("--check", help="Exit with code 3 if anything has moved far.")
     ] = False,
+    weight: Weight = None,
     connections: Connections = None,
 ) -> None:
     """Show how far a table's columns and predictions have moved from training.
@@ -102,7 +107,7 @@ def drift(
     from id3sql.report.evaluation import drift_text
 
     tree, table = common.store().load(model), common.table(source, where)
-    result = id3sql.drift(tree, table, **given(connections=connections))
+    result = id3sql.drift(tree, table, **given(weight=weight, connections=connections))
     common.print(result.to_dict, lambda: drift_text(result))
     if check and result.level is Level.FAR:
         raise Exit(RefusedError.exit_code)

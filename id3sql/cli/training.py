@@ -12,6 +12,7 @@ from id3sql.cli.common import (
     KeyColumns,
     ServerMemory,
     Source,
+    Weight,
     Where,
     command,
     given,
@@ -40,6 +41,16 @@ def train(
     ] = None,
     where: Where = None,
     key: KeyColumns = None,
+    task: Annotated[
+        str | None,
+        Option(
+            metavar="classification|regression", help="Default: regression for over 20 numbers."
+        ),
+    ] = None,
+    weight: Weight = None,
+    boost: Annotated[
+        int | None, Option(metavar="N", help="Add up to N small trees that correct the tree.")
+    ] = None,
     features: Annotated[list[str] | None, _columns("Use only these columns.")] = None,
     exclude: Annotated[list[str] | None, _columns("Leave these columns out.")] = None,
     categorical: Annotated[list[str] | None, _columns("Treat these numbers as labels.")] = None,
@@ -53,7 +64,10 @@ def train(
     criterion: Annotated[str, Option(metavar="NAME", help="gain, gain-ratio or gini.")] = "gain",
     max_depth: Annotated[int | None, Option(metavar="N", help="The most tests on a path.")] = None,
     max_leaves: Annotated[int | None, Option(metavar="N", help="The most leaves.")] = None,
-    min_samples_leaf: Annotated[int, Option(metavar="N", help="The fewest rows in a leaf.")] = 1,
+    min_samples_leaf: Annotated[
+        int | None,
+        Option(metavar="N", help="The fewest rows in a leaf. Default: 1, or 5 for amounts."),
+    ] = None,
     min_gain: Annotated[
         float | None, Option(metavar="X", help="The least gain, in bits a row, for a split.")
     ] = None,
@@ -100,6 +114,9 @@ def train(
 
     table = common.table(source, where, key)
     options = given(
+        task=task,
+        weight=weight,
+        boost=boost,
         features=listed(features),
         exclude=listed(exclude),
         categorical=listed(categorical),

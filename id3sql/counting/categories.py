@@ -20,12 +20,13 @@ from id3sql.counting.sampling import (
     value_order,
 )
 from id3sql.counting.selection import InputColumn
+from id3sql.counting.task import AmountsFoundError, check_classes
 from id3sql.engines.session import Session
 from id3sql.errors import Id3sqlError
 from id3sql.sql.compose import Sql, any_of, sql
 from id3sql.sql.conditions import matches
 from id3sql.table.reader import Reader
-from id3sql.tree import Condition, Feature, Kind, Value
+from id3sql.tree import Condition, Feature, Kind, Settings, Value
 
 MAX_VALUES = 1000
 """The most values that a column keeps for being common, and the most classes."""
@@ -36,10 +37,10 @@ _EXAMPLES = 200
 class Categories:
     """The Features of categorical columns. Their counts only rank the values."""
 
-    def __init__(self, reader: Reader, target: InputColumn, *, classic: bool) -> None:
+    def __init__(self, reader: Reader, target: InputColumn, settings: Settings) -> None:
         self._reader = reader
         self._target = target
-        self._classic = classic
+        self._settings = settings
         self.features: dict[str, Feature] = {}
         self.guessed: set[str] = set()
         """The columns whose values are those of a sample, until the coded rows confirm them."""
@@ -71,7 +72,14 @@ class Categories:
     def count_all(self, columns: Sequence[InputColumn]) -> None:
         """A query of all rows for each column."""
         self._reader.scans += len(columns)
-        self._reader.share_out(self._find_commonest, columns)
+        found: dict[InputColumn, ValueCounts] = {}
+        self._reader.share_out(
+            lambda session, each: found.update({each: self._commonest(session, each)}), columns
+        )
+        for column in columns:
+            has_too_long = bool(found[column].pop(None, 0))
+            self._set_values(column, found[column], is_whole=not has_too_long)
+            self.guessed.discard(column.name)
 
     def refuse_many_classes_early(self) -> None:
         values = self._reader.source.select([sql("{} AS v", self._target.column.exact)])
@@ -100,7 +108,7 @@ class Categories:
                 too_many.append(column)
         return too_many
 
-    def _find_commonest(self, session: Session, column: InputColumn) -> None:
+    def _commonest(self, session: Session, column: InputColumn) -> ValueCounts:
         source = self._reader.source
         query = sql(
             "SELECT v, n FROM ({}) AS counted ORDER BY n DESC, {} LIMIT {}",
@@ -108,16 +116,15 @@ class Categories:
             value_order(source, column),
             MAX_VALUES + 2,
         )
-        counts = Counter(dict(session.rows(query)))
-        has_too_long = bool(counts.pop(None, 0))
-        self._set_values(column, counts, is_whole=not has_too_long)
-        self.guessed.discard(column.name)
+        return Counter(dict(session.rows(query)))
 
     def _set_values(
         self, column: InputColumn, counts: ValueCounts, *, is_whole: bool = True
     ) -> None:
         fits = is_whole and len(counts) <= MAX_VALUES
         self._check_size(column, fits)
+        if column is self._target and self._settings.task is None:
+            check_classes(counts.values())
         rows = {value_of(column, value): count for value, count in counts.items()}
         commonest = sorted(rows, key=lambda value: (-rows[value], value))[:MAX_VALUES]
         kept = {value: rows[value] for value in commonest}
@@ -131,12 +138,15 @@ class Categories:
         problem = f"has over {MAX_VALUES:,} values"
         if column.kind is Kind.TEXT:
             problem += f" (or one of over {MAX_VALUE_BYTES:,} bytes)"
+        if column is self._target and self._settings.task is None:
+            raise AmountsFoundError
         if column is self._target:
+            amounts = "give --task regression, " * (column.kind.family == "numbers")
             raise Id3sqlError(
                 f"The target {column.name!r} {problem}, and a tree predicts at most"
-                f" {MAX_VALUES:,} classes. Check --target, or group its values in a view."
+                f" {MAX_VALUES:,} classes. Check --target, {amounts}or group its values in a view."
             )
-        if self._classic:
+        if self._settings.classic:
             band = "" if column.kind is Kind.TEXT else "band it with --bins, "
             raise Id3sqlError(
                 f"Column {column.name!r} {problem}, too many for a branch each."

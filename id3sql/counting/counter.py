@@ -1,7 +1,7 @@
 """The grower's CountSource on a database."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -9,34 +9,21 @@ import numpy as np
 from id3sql.counting.growth_sample import GrowthSample
 from id3sql.counting.packing import Unpacking, joined
 from id3sql.counting.planner import CountingPlan
-from id3sql.counting.profile import Profile
 from id3sql.counting.strategy import CountRequest
 from id3sql.engines.aggregator import Groups
 from id3sql.errors import Id3sqlError
-from id3sql.learn.counts import ROOT, Counts, Layout, Split
+from id3sql.learn.counts import ROOT, Counts, Layout, RootCounts, Split, counted_features
 from id3sql.learn.ragged import Integers
 from id3sql.table.reader import Partition, Reader
-from id3sql.tree import Feature
 
 _MAX_JOINT_GROUPS = 1_200_000  # held by the client at once
 _OPEN_SHARE_WORTH_A_PURGE = 0.4
-
-
-@dataclass(frozen=True, slots=True)
-class RootCounts:
-    """The counts of the root, and the Features with their counts filled in from them."""
-
-    layout: Layout
-    counts: Counts
-    target: Feature
-    rows_of_new_classes: int
 
 
 class SqlCountSource:
     def __init__(
         self,
         reader: Reader,
-        profile: Profile,
         sample: GrowthSample,
         plan: CountingPlan,
         *,
@@ -44,16 +31,16 @@ class SqlCountSource:
     ) -> None:
         """With `is_reused`, rows that reach a leaf are kept, for the next fold."""
         self._reader = reader
-        self._profile = profile
         self._plan = plan
         self._is_reused = is_reused
-        layout = Layout(profile.features, profile.target.width - 2)
+        layout = plan.layout
         self._unpacking = Unpacking(layout, plan.packing.target, plan.packing.codings)
         self._codes_in_use = [each.width - (2 if each.values else 0) for each in layout.features]
         self._counted: Sequence[int] = ()
         self._without_fold: int | None = None
         self._whole_root: tuple[Counts, Integers] | None = None
-        self._held_rows = self._open_rows = self._rows = sample.rows
+        self._stored_share = sample.extent.rows / sample.extent.weighted_rows
+        self._held_rows = self._open_rows = self._rows = round(sample.rows / self._stored_share)
         self.is_stable = plan.holds_a_copy
         self._scans_a_level = not plan.holds_a_copy and sample.takes_a_scan(reader)
         self.on_level: Callable[[int], None] = lambda rows: None
@@ -69,15 +56,10 @@ class SqlCountSource:
         if not any(class_rows):
             raise Id3sqlError("No rows are left to train on. Use fewer folds or a larger --sample.")
         layout = self._unpacking.layout
-        cells = counts.keys // layout.classes - ROOT * layout.cells
-        by_cell = np.bincount(cells, counts.rows, layout.cells).astype(np.int64).tolist()
-        features = [
-            replace(feature, counts=tuple(by_cell[offset : offset + feature.width]))
-            for feature, offset in zip(layout.features, layout.offsets.tolist(), strict=True)
-        ]
+        features = counted_features(layout, counts, [1.0] * layout.classes)
         self._codes_in_use = [each.width - each.counts.count(0) for each in features]
-        target = replace(self._profile.target, counts=(0, *class_rows, 0))
-        return RootCounts(Layout(features, layout.classes), counts, target, unknown)
+        layout = Layout(features, layout.classes, is_summed=layout.is_summed)
+        return RootCounts(layout, counts, tuple(class_rows), unknown)
 
     def move(self, splits: Sequence[Split]) -> None:
         self._plan.frontier.move(splits)
@@ -132,7 +114,8 @@ class SqlCountSource:
         can_purge = self._plan.holds_a_copy and not self._is_reused
         if can_purge and self._open_rows < self._held_rows * _OPEN_SHARE_WORTH_A_PURGE:
             self._held_rows, still_open = self._open_rows, frontier.still_open()
-        each_rows, is_root = rows // len(self._plan.strategies), nodes.start == ROOT
+        each_rows = int(rows * self._stored_share) // len(self._plan.strategies)
+        is_root = nodes.start == ROOT
         return CountRequest(
             frontier.to(nodes),
             self._plan.packing.columns_of(self._counted),

@@ -1,10 +1,11 @@
 """The strategy that needs only SELECT: each level is counted straight from the source."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from id3sql.counting.frontier import Frontier, Test
 from id3sql.counting.packing import joined
-from id3sql.counting.strategy import CountRequest, CountStrategy
+from id3sql.counting.strategy import CodedRow, CountRequest, CountStrategy
 from id3sql.engines.aggregator import Groups, SourceScan
 from id3sql.learn.counts import Split
 from id3sql.sql.compose import Sql
@@ -27,25 +28,25 @@ def source_frontier(source: Source, features: Sequence[Feature]) -> Frontier:
 class DirectStrategy(CountStrategy):
     """It holds no snapshot, which would hold up an ALTER. So rows may change between levels."""
 
-    def __init__(
-        self,
-        partition: Partition,
-        among: Sql,
-        columns: dict[Sql, Sql],
-        fold: Sql | None,
-        memory: int,
-    ) -> None:
-        super().__init__(partition, among, columns, fold)
-        row_bytes = _BYTES_PER_CODE * (len(columns) + 1)
+    def __init__(self, partition: Partition, among: Sql, row: CodedRow, memory: int) -> None:
+        super().__init__(partition, among, row)
+        row_bytes = _BYTES_PER_CODE * (len(row.names) + 1)
         self._rows_per_scan = max(memory // row_bytes, _MIN_ROWS_PER_SCAN)
+
+    def add_scores(self, steps: Sequence[Sql]) -> None:
+        self.row = self.row.with_scores(steps)
 
     def count(self, request: CountRequest, keys: Sequence[Sql]) -> list[Groups]:
         scans = -(-request.rows // self._rows_per_scan) if self.aggregator.uses_server_memory else 1
         totals: list[Groups] = []
         for piece, _ in self.partition.pieces(scans):
-            select = piece.filtered(self.among, *request.in_folds(self.fold)).select
+            select = piece.filtered(self.among, *request.in_folds(self.row.fold)).select
             columns = [each.raw for each in piece.columns.values()]
-            scan = SourceScan(select, columns, request.route, request.columns)
+            codes, coded = (
+                {**request.columns, **self.row.others},
+                partial(self.row.select, self.dialect),
+            )
+            scan = SourceScan(select, columns, request.route, codes, coded)
             counted = self.aggregator.count_source(scan, keys)
             totals = list(map(joined, zip(totals, counted, strict=True))) if totals else counted
         return totals

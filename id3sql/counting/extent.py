@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from id3sql.engines.session import Session
 from id3sql.errors import Id3sqlError
-from id3sql.sql.compose import TRUE, Sql, all_of, sql
+from id3sql.sql.compose import TRUE, Sql, all_of, case, sql
 from id3sql.sql.hashing import PRIME, in_runs
 from id3sql.sql.schema import Column
 from id3sql.table.reader import Partition, Reader
@@ -33,6 +33,11 @@ class Extent:
     rows_without_target: int = 0
     labelled: Sql = TRUE
     """True for a row with a class, where the reader still reads others."""
+    added_by_weights: int = 0
+
+    @property
+    def weighted_rows(self) -> int:
+        return self.rows + self.added_by_weights
 
     @property
     def is_estimate(self) -> bool:
@@ -84,7 +89,7 @@ def measure_extent(reader: Reader, target: Column, estimate_from: float) -> Exte
     """
     labelled = sql("{} IS NOT NULL", target.fetched)
     counted, span = None, 0
-    if has_integer_key(reader.source) and estimate_from < math.inf:
+    if has_integer_key(reader.source) and estimate_from < math.inf and not reader.source.weight:
         if not (reader.source.is_keyed_by_one_index and reader.keys):
             counted, span = _count(reader, target, reader.source.key[0])
         elif reader.keys.stop - reader.keys.start >= estimate_from:
@@ -146,13 +151,17 @@ def _span(ends: list[object] | tuple[object, ...]) -> int:
 
 def _count(reader: Reader, target: Column, key: Column | None) -> tuple[Extent, int]:
     """With the span of any key."""
-    outputs = [Sql("COUNT(*)"), sql("COUNT({})", target.fetched)]
+    source, labelled = reader.source, sql("COUNT({})", target.fetched)
+    outputs = [source.count, labelled, labelled]
+    if source.weight:
+        weight = case([(sql("{} IS NOT NULL", target.fetched), source.weight)], 0)
+        outputs[2] = source.dialect.count(weight)
     if key is not None:
         kept = sql("CASE WHEN {} IS NOT NULL THEN {} END", target.fetched, key.exact)
         outputs.append(sql("MIN({0}), MAX({0})", kept))
     reader.scans += 1
     found = reader.on_each(lambda each: each.session.rows(each.source.select(outputs))[0])
-    total, rows = (sum(row[at] for row in found) for at in (0, 1))
+    total, rows, weighted = (sum(row[at] or 0 for row in found) for at in range(3))
     title = reader.source.title
     if not total:
         why = "to train on match the filter" if reader.source.filters else "are"
@@ -160,6 +169,5 @@ def _count(reader: Reader, target: Column, key: Column | None) -> tuple[Extent, 
     if not rows:
         raise Id3sqlError(f"{target.name!r} is NULL in every row of {title}. Check --target.")
     by_session = {each.session: row[1] for each, row in zip(reader.partitions, found, strict=True)}
-    return Extent(rows, by_session, rows, total - rows), _span(
-        [e for row in found for e in row[2:]]
-    )
+    extent = Extent(rows, by_session, rows, total - weighted, added_by_weights=weighted - rows)
+    return extent, _span([end for row in found for end in row[3:]])

@@ -10,7 +10,8 @@ from functools import cache
 from typing import TypeAlias
 
 from id3sql.counting.packing import Packing
-from id3sql.learn.counts import FINISHED, ROOT, Split
+from id3sql.learn.counts import FINISHED, ROOT, Branch, Split
+from id3sql.learn.node import GrowingNode
 from id3sql.sql.case import route
 from id3sql.sql.compose import Sql, sql
 from id3sql.sql.dialect import Dialect
@@ -63,6 +64,18 @@ class Frontier:
     def still_open(self) -> Sql:
         """0 for the rows that have reached a leaf, else 1."""
         return self._route(dict.fromkeys(self._open.values(), 1))
+
+    def through(self, root: GrowingNode, results: Mapping[GrowingNode, int], among: int) -> Sql:
+        """The result of the leaf that a row reaches in a finished tree. `among` is as in `route`."""
+
+        def step(node: GrowingNode) -> Subtree:
+            if not node.children:
+                return results[node]
+            branches = tuple(Branch(each.codes, FINISHED, each.rows) for each in node.children)
+            feature, conditions = self._test_of(Split(node.id, node.feature, branches))
+            return Fork(feature, [*zip(conditions, map(step, node.children), strict=True)])
+
+        return self._dialect.widened(route(self._dialect, self._columns, step(root), among=among))
 
     def _forget_finished(self) -> None:
         """No route enters a subtree with no open node again, and a large tree is mostly such."""

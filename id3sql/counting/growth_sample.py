@@ -62,7 +62,11 @@ class GrowthSample:
             strides, lambda nth: in_runs(source.dialect, source.key, 1, nth)
         )
         return cls(
-            extent, size, rare, sum(classes.rows[at] // strides[at] for at in strides), strides
+            extent,
+            size,
+            rare,
+            sum(classes.stored_rows[at] // strides[at] for at in strides),
+            strides,
         )
 
     @property
@@ -74,6 +78,12 @@ class GrowthSample:
     def rows(self) -> int:
         """About how many."""
         return round(self.extent.rows * self.share) + self.extra_rows
+
+    def weights(self, classes: int) -> list[float]:
+        """For each class, how many of the table's rows one of the sample's stands for."""
+        share = self.share
+        extra = (self.strides.get(at, math.inf) for at in range(classes))
+        return [1 / (share + (1 - share) / stride) for stride in extra]
 
     def holds(self, partition: Partition) -> Sql:
         if self.size is None:

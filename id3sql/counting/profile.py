@@ -6,6 +6,7 @@ of its rare classes, and a share of the others that its key alone determines.
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from id3sql.counting.categories import MAX_VALUES, Categories, with_values
@@ -22,13 +23,16 @@ from id3sql.counting.sampling import (
     summed,
 )
 from id3sql.counting.selection import InputColumn, InputColumns
-from id3sql.engines.aggregator import LABEL
+from id3sql.engines.aggregator import LABEL, WEIGHT
 from id3sql.engines.session import Session
-from id3sql.sql.compose import TRUE, Sql, any_of, batched, sql
+from id3sql.sql.compose import TRUE, Sql, any_of, batched, case, join, sql
 from id3sql.sql.hashing import in_runs
+from id3sql.sql.layers import named
+from id3sql.sql.schema import Column
 from id3sql.table.reader import Partition, Reader
 from id3sql.table.source import Source
 from id3sql.tree import Feature, Kind, Settings, Value
+from id3sql.tree.amounts import Scale
 from id3sql.tree.values import coerce
 
 _COLUMNS_PER_QUERY = 16
@@ -43,21 +47,34 @@ class Profile:
         """`whole` is the reader's source with the held-out rows."""
         self._reader = reader
         self._whole = whole
+        self.column = selection.target.column
+        """The target's."""
+        self.scale: Scale | None = None
+        """Of a regression target."""
+        self._amount = None
+        if settings.task == "regression":
+            self._amount = replace(selection.target, is_categorical=False)
+            selection = replace(selection, target=_as_one_class(selection.target))
         self._selection = selection
         self._settings = settings
         self._inputs = {each.name: each for each in (selection.target, *selection.features)}
-        self.categories = Categories(reader, selection.target, classic=settings.classic)
+        self.categories = Categories(reader, selection.target, settings)
         self._binned = {each.name: each.fixed for each in selection.features if each.fixed}
         self.left_out = dict(selection.left_out)
         self._clustered: dict[str, set[Value]] = {}
         self._marked: dict[str, Feature] = {}
         least = sampled_from(settings, reader.source)
-        self.extent = measure_extent(reader, selection.target.column, least)
+        self.extent = measure_extent(reader, self.column, least)
         self.rows = self.extent.rows
         self._is_large = self.rows > 2 * SAMPLE_ROWS
         is_spread = (self._is_large or self.rows >= least) and can_sample(reader, self.extent)
         self._has_sample = is_spread or not self._is_large
-        self._is_sampled = is_spread and self.rows >= least
+        self._is_spread = is_spread
+        if self._amount:
+            counts = (0, self.extent.weighted_rows, 0)
+            self.categories.features[self.column.name] = Feature(
+                self.column.name, Kind.INTEGER, (1,), counts=counts
+            )
         self._read()
 
     @property
@@ -80,9 +97,13 @@ class Profile:
         self._add_marks()
         return bool(missed)
 
-    def growth_sample(self) -> GrowthSample:
-        size = sample_size(self._settings, self.rows)
-        if size is None or not self._is_sampled:
+    def growth_sample(self, most: int | None = None) -> GrowthSample:
+        """With `most`, one of no more rows than that, unless the user has chosen a size."""
+        settings = self._settings
+        size, least = sample_size(settings, self.rows), sampled_from(settings, self._reader.source)
+        if size is not None and most is not None and settings.sample is None:
+            size, least = most, most * least / (sample_size(settings) or 1)
+        if size is None or not (self._is_spread and self.rows >= least):
             return GrowthSample(self.extent)
         return GrowthSample.of(self._reader, self.extent, size, self.classes())
 
@@ -93,6 +114,7 @@ class Profile:
             for each in self._inputs.values()
             if each.fixed is None and each.name not in categories.features
         ]
+        pending += [self._amount] if self._amount else []
         if self._has_sample:
             # Numbers come back faster by themselves, which is worth a second scan if that is short.
             is_apart = reader.aggregator.lists_fractions and (reader.keys or not self._is_large)
@@ -111,7 +133,9 @@ class Profile:
     def classes(self) -> Classes:
         target = self._selection.target
         is_counted = target.name not in self.categories.guessed
-        return Classes(self._reader, target, self.target, self.rows, is_counted=is_counted)
+        return Classes(
+            self._reader, target, self.target, self.extent.weighted_rows, is_counted=is_counted
+        )
 
     def _in_sample(self, partition: Partition) -> Sql:
         return self.extent.in_sample(partition) if self._is_large else TRUE
@@ -176,13 +200,16 @@ class Profile:
         )
 
         def read(session: Session, column: InputColumn) -> None:
-            outputs = [sql("{} AS v", column.column.exact), sql("{} AS label", classes.label)]
+            source = self._reader.source
+            outputs = {Sql("v"): column.column.exact, LABEL: classes.label, **source.weight_column}
             query = sql(
-                "SELECT label, v, COUNT(*) FROM (SELECT label, v, ROW_NUMBER() OVER (ORDER BY v,"
-                " label) AS id3sql_r FROM ({}) AS labelled WHERE v IS NOT NULL) AS ranked"
-                " WHERE {} GROUP BY 1, 2",
-                self._reader.source.select(outputs),
-                any_of([every_nth, rare]),
+                "SELECT label, v, {count} FROM (SELECT {names}, ROW_NUMBER() OVER (ORDER BY"
+                " {names}) AS id3sql_r FROM ({rows}) AS labelled WHERE v IS NOT NULL) AS ranked"
+                " WHERE {wanted} GROUP BY 1, 2",
+                count=source.dialect.count(source.weight and WEIGHT),
+                names=join(outputs),
+                rows=source.select(named(outputs)),
+                wanted=any_of([every_nth, rare]),
             )
             samples[column] = defaultdict(Counter)
             for label, value, rows in session.rows(query):
@@ -197,6 +224,8 @@ class Profile:
     ) -> None:
         step = self.rows // SAMPLE_ROWS if self._is_large else 1
         samples = [OrderedSample(*each, classes, step) for each in found.items()]
+        if samples[-1].column is self._amount:
+            self.scale = Scale.of([*map(float, samples.pop().numbers)])
         if not self._settings.features and len(self._selection.features) > 1:
             among = self._in_sample if self._has_sample else None
             for each in samples:
@@ -219,3 +248,10 @@ class Profile:
             ]
             marks = classes.marks(self._inputs[name], feature, wanted) if wanted else {}
             self._marked[name] = with_values(feature, marks)
+
+
+def _as_one_class(target: InputColumn) -> InputColumn:
+    """To the search for bins and categories, all rows that have an amount are alike."""
+    one = case([(sql("{} IS NOT NULL", target.column.fetched), 1)])
+    column = Column(target.name, Kind.INTEGER, "", one, one, one, Sql(""))
+    return InputColumn(column, Kind.INTEGER, True)

@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cached_property
 
 from id3sql.counting.extent import SAMPLE_ROWS, prime_from
 from id3sql.counting.sampling import (
@@ -67,6 +68,16 @@ class Classes:
         """An integer for each row, which `index` reads."""
         self.is_rare = rare_among(self.rows) if is_counted else [False] * len(self.rows)
         self.rare = [index for index, is_rare in enumerate(self.is_rare) if is_rare]
+
+    @cached_property
+    def stored_rows(self) -> Sequence[int]:
+        """Each class's rows whatever their weights, which is what they cost a sample."""
+        if self._reader.source.weight is None:
+            return self.rows
+        self._reader.scans += 1
+        groups = self._reader.sum_groups([self.label], [Sql("COUNT(*)")])
+        found = {self.index(label): rows for (label,), [rows] in groups.items()}
+        return [found.get(index, 0) for index in range(len(self.rows))]
 
     def index(self, label: int) -> int:
         """-1, or past the last, for a row whose class has changed since the classes were read."""
@@ -144,10 +155,10 @@ class Classes:
         They share the room evenly, and the smallest leave some of theirs to the others.
         """
         strides = {}
-        for done, index in enumerate(sorted(self.rare, key=self.rows.__getitem__)):
-            excess = self.rows[index] * (len(self.rare) - done) / room
+        for done, index in enumerate(sorted(self.rare, key=lambda at: self.stored_rows[at])):
+            excess = self.stored_rows[index] * (len(self.rare) - done) / room
             strides[index] = 1 if excess <= 1 else prime_from(2 ** math.ceil(math.log2(excess)))
-            room -= self.rows[index] / strides[index]
+            room -= self.stored_rows[index] / strides[index]
         return strides
 
 

@@ -1,17 +1,17 @@
 """The last scan of training: all rows, counted by the leaf that they reach and their class."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from id3sql.counting.categories import MAX_VALUES, with_values
-from id3sql.counting.counter import RootCounts
 from id3sql.counting.growth_sample import GrowthSample
 from id3sql.counting.profile import Profile
 from id3sql.counting.sampling import MAX_VALUE_BYTES
 from id3sql.learn.branches import cover, drop_unreachable, place_thresholds
-from id3sql.learn.counts import ROOT
+from id3sql.learn.counts import RootCounts, counted_features
 from id3sql.learn.histogram import miscount_error
 from id3sql.learn.node import GrowingNode
 from id3sql.learn.recount import Recounted
@@ -19,13 +19,11 @@ from id3sql.sql.case import route
 from id3sql.sql.compose import Sql, all_of, any_of, case, sql
 from id3sql.sql.conditions import matches
 from id3sql.sql.forks import Fork, Subtree
-from id3sql.table.queries import NEW_LABEL, LeafCounts, commonest_values, count_labels
+from id3sql.table.queries import commonest_values
 from id3sql.table.reader import Reader
 from id3sql.tree import NULL_CODE, Condition, Feature, Value
 
 _TRIES = 6
-_FEW_ROWS = 3
-_RARE_ROWS_WORTH_A_LOOK = 10
 
 
 class MissedRowsError(Exception):
@@ -36,7 +34,7 @@ class MissedRowsError(Exception):
         """One that has them; None where the classes must be counted first."""
 
 
-class SqlRecounter:
+class SqlRecounter(ABC):
     def __init__(
         self,
         reader: Reader,
@@ -52,16 +50,13 @@ class SqlRecounter:
         self._reader = reader
         self._profile = profile
         self._sample = sample
-        self._target = start.target
         self._conditions = conditions
         self._may_start_again = may_start_again
         self._is_stable = is_stable
         self._is_classic = classic
-        self._classes = profile.classes()
-        self.weights = [1 / sample.share] * len(self._classes.rows)
-        for at, stride in sample.strides.items():
-            self.weights[at] = 1 / (sample.share + (1 - sample.share) / stride)
-        self.features = _weighted(start, self.weights)
+        self._layout = start.layout
+        self.weights = sample.weights(start.layout.classes)
+        self.features = counted_features(start.layout, start.counts, self.weights)
         """Their counts are estimates, which the recount scales to all rows."""
         self.rows_without_target = 0
         self._is_covered = False
@@ -90,24 +85,21 @@ class SqlRecounter:
         if stuck or not counts:
             raise miscount_error()
 
-        classes = self._target.values or ()
-        leaves = {nodes[at]: [labels[each] for each in classes] for at, labels in counts.items()}
-        rows = sum(map(sum, leaves.values()))
+        leaves = {nodes[at]: found for at, found in counts.items()}
+        rows = sum(each[0] if self._layout.is_summed else sum(each) for each in leaves.values())
         if self._may_start_again and self._sample.size is not None:
             self._look_closer(root, leaves, self._sample.size)
         self.features = [_scaled(each, rows) for each in self.features]
         return Recounted(self.features, leaves)
 
-    def _count(self, stop: Sql) -> LeafCounts:
-        self._reader.scans += 1
-        counts = count_labels(self._reader, self._target, stop, *self._conditions)
-        self.rows_without_target = sum(labels.pop(None, 0) for labels in counts.values())
-        has_new_class = [labels.pop(NEW_LABEL, 0) for labels in counts.values()]
-        if any(has_new_class) and self._target.name in self._profile.categories.guessed:
-            raise MissedRowsError
-        for at in [at for at, labels in counts.items() if not labels]:
-            del counts[at]
-        return counts
+    @abstractmethod
+    def _count(self, stop: Sql) -> Mapping[int, Sequence[int]]:
+        """As `Recounted.leaves`, by the value of `stop`."""
+
+    def _look_closer(  # noqa: B027
+        self, root: GrowingNode, leaves: Mapping[GrowingNode, Sequence[int]], size: int
+    ) -> None:
+        """Raise a MissedRowsError if a wider sample would give a better tree."""
 
     def _cover(self, root: GrowingNode) -> None:
         known = {}
@@ -167,54 +159,6 @@ class SqlRecounter:
                 moved = [NULL_CODE, *map(codes.__getitem__, old.values or ()), new.last_code]
                 for child in (c for node in nodes if node.feature == at for c in node.children):
                     child.codes = tuple(moved[code] for code in child.codes)
-
-    def _look_closer(
-        self, root: GrowingNode, leaves: Mapping[GrowingNode, Sequence[int]], size: int
-    ) -> None:
-        """A leaf of rare rows may hold others too, of which the sample had too few to split off."""
-        is_rare = np.array(self._classes.is_rare)
-        if not is_rare.any():
-            return
-        tests, extra_rows = [], 0
-        for leaf, path in self._paths(root, []):
-            sampled, whole = np.array([leaf.counts, leaves.get(leaf, leaf.counts)])
-            missed = int(whole[~is_rare].sum() - sampled[~is_rare].sum())
-            if (
-                sampled[is_rare].sum() >= _RARE_ROWS_WORTH_A_LOOK
-                and sampled[~is_rare].sum() * _FEW_ROWS < sampled[is_rare].sum()
-                and 0 < missed <= size / 4 - extra_rows
-            ):
-                tests.append(sql("({})", all_of(path)))
-                extra_rows += missed
-        if tests:
-            sample = self._sample
-            extra = any_of([sample.extra, *tests])
-            raise MissedRowsError(
-                replace(sample, extra=extra, extra_rows=sample.extra_rows + extra_rows)
-            )
-
-    def _paths(
-        self, node: GrowingNode, above: list[Sql]
-    ) -> Iterator[tuple[GrowingNode, list[Sql]]]:
-        if not node.children:
-            yield node, above
-            return
-        source, feature = self._reader.source, self.features[node.feature]
-        for child, condition in zip(node.children, self._branches(node), strict=True):
-            test = matches(source.dialect, source.column_for(feature), feature, condition)
-            yield from self._paths(child, [*above, test])
-
-
-def _weighted(start: RootCounts, weights: Sequence[float]) -> list[Feature]:
-    """The features, with each code's rows in the table as the root's counts suggest them."""
-    layout, (keys, rows) = start.layout, start.counts
-    cells, classes = np.divmod(keys - ROOT * layout.cells * layout.classes, layout.classes)
-    by_cell = np.bincount(cells, rows * np.array(weights)[classes], layout.cells)
-    counts = np.ceil(by_cell.round(6)).astype(np.int64).tolist()
-    return [
-        replace(feature, counts=tuple(counts[offset : offset + feature.width]))
-        for feature, offset in zip(layout.features, layout.offsets.tolist(), strict=True)
-    ]
 
 
 def _with_rows(feature: Feature, found: dict[Value | None, int], *, may_list: bool) -> Feature:

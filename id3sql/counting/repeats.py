@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from id3sql.counting.extent import SAMPLE_ROWS
 from id3sql.sql.compose import TRUE, Sql, join, sql
-from id3sql.sql.conditions import coding, matches
+from id3sql.sql.conditions import matches
 from id3sql.table.reader import Reader
 from id3sql.table.source import Source
 from id3sql.tree import Feature, Kind
@@ -19,9 +19,9 @@ _BEYOND_CHANCE = 16
 
 
 def repeat_notes(
-    reader: Reader, source: Source, target: Feature, features: Sequence[Feature], side: Sql
+    reader: Reader, source: Source, label: Sql, features: Sequence[Feature], side: Sql
 ) -> Iterator[str]:
-    """`side` is a row's fold, or 1 if it is held out and else 0.
+    """`label` is the target as an integer. `side` is a row's fold, or 1 if it is held out.
 
     Rows that repeat by chance will do so in use too. They differ from copies in that they fill
     much of what the columns allow, or in that their classes differ.
@@ -34,7 +34,6 @@ def repeat_notes(
         return
     names = [sql("v{}", at) for at in range(len(varied))]
     outputs = [sql("{} AS {}", _value(source, f), n) for f, n in zip(varied, names, strict=True)]
-    label = coding(source.dialect, source.column_for(target), target).expression
     query = sql(
         "SELECT COUNT(*), SUM(tested), SUM(is_shared * tested), SUM(is_shared * is_pure * tested),"
         " {distinct} FROM (SELECT {names}, SUM(CASE WHEN side > 0 THEN 1 ELSE 0 END) AS tested,"

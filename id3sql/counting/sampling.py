@@ -10,6 +10,7 @@ from id3sql.engines.aggregator import LABEL
 from id3sql.errors import Id3sqlError
 from id3sql.sql.compose import Part, Sql, case, join, sql
 from id3sql.sql.dialect import Dialect
+from id3sql.sql.layers import named
 from id3sql.table.reader import Partition, Reader
 from id3sql.table.source import Source
 from id3sql.tree import Kind, Value
@@ -39,8 +40,8 @@ def count_values(
     are_numbers = all(each.has_number_bins for each in inputs)
 
     def fetch(partition: Partition) -> list[tuple[int, Any, Iterable[tuple[Any, int]]]]:
-        named = [sql("{1} AS {0}", *each) for each in (*outputs.items(), (LABEL, label))]
-        rows = partition.source.select(named, among(partition))
+        columns = {**outputs, LABEL: label, **partition.source.weight_column}
+        rows = partition.source.select(named(columns), among(partition))
         aggregator = partition.aggregator
         return [*aggregator.count_values(rows, [*outputs], are_numbers=are_numbers, limit=limit)]
 
@@ -67,7 +68,7 @@ def value_groups(source: Source, column: InputColumn, *conditions: Sql, label: P
     if column.kind is Kind.TEXT:
         fits = sql("{} <= {}", source.dialect.byte_length(value), MAX_VALUE_BYTES)
         kept = case([(fits, value)])
-    outputs = [sql("{} AS v", kept), sql("{} AS label", label), Sql("COUNT(*) AS n")]
+    outputs = [sql("{} AS v", kept), sql("{} AS label", label), sql("{} AS n", source.count)]
     select = source.select(outputs, *conditions, sql("{} IS NOT NULL", value))
     return sql("{} GROUP BY {}", select, join([1, 2] if label else [1]))
 

@@ -46,11 +46,18 @@ def select_columns(source: Source, target: str, settings: Settings) -> InputColu
         source.usable_column(name)
     if target in settings.features or target in settings.bins:
         raise UsageError(f"{target!r} is the target. Take it out of --features and --bins.")
+    if settings.weight in (target, *asked_for):
+        raise UsageError(
+            f"{settings.weight!r} is the weight, so it cannot also be the target or an input."
+            " Give it a second name in a view or a SELECT."
+        )
     key = {column.name for column in (*source.key, *source.primary_key)}
     features, left_out = [], {}
     for name, its_forms in forms.items():
         column, named = source.columns[name], asked_for.intersection([name, *its_forms])
-        if name in settings.exclude:
+        if name == settings.weight:
+            left_out[name] = "the weight"
+        elif name in settings.exclude:
             left_out[name] = "excluded"
         elif settings.features and not named.intersection(settings.features):
             left_out[name] = "not among the features"

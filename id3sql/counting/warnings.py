@@ -109,6 +109,18 @@ def memorised_notes(tree: Tree) -> Iterator[str]:
             )
 
 
+def outlier_notes(tree: Tree) -> Iterator[str]:
+    """Where a few amounts move the mean of the whole table."""
+    amounts = tree.root.amounts
+    if tree.regression and amounts and amounts.spread > tree.regression.scale.reach:
+        scale = tree.regression.scale
+        low, high = (scale.words(scale.centre + way * scale.reach) for way in (-1, 1))
+        yield (
+            f"{tree.target!r} has a few values far outside {low} to {high}. They sway their own"
+            " leaves and the figures. If they are slips, leave them out with --where."
+        )
+
+
 def date_notes(tree: Tree, features: Sequence[Feature]) -> Iterator[str]:
     """For splits that may hold only for the days of training. `features` has unused ones too."""
     cuts: dict[str, Value] = {}

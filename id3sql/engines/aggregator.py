@@ -1,26 +1,30 @@
 """Queries that count rows by several keys in one scan, and the decoding of their results."""
 
+import copy
+from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeAlias
 
 from id3sql.engines.session import Session
 from id3sql.sql.compose import Sql, batched, bisect, case, join, sql
+from id3sql.sql.layers import Select, named
 
 if TYPE_CHECKING:
     from id3sql.learn.ragged import Integers
 
 CountsForm = Literal["rows", "text", "list"]
-"""How counts come back: as they are; with values `as_text`; or, for integers on an engine with a
-`listing`, as one row per key that has the list and its number of pairs."""
+"""How counts come back: as they are; with values `as_text`; or, for integers, as one row per key
+that has their `listing` and its number of groups."""
 Groups: TypeAlias = "tuple[Integers, Integers]"
-"""Integer keys, and the rows with each."""
+"""Integer keys, and the rows with each. Where there are sums, each has the next key up."""
 
 NODE = Sql("node")
 """A row's place among the nodes that are being counted, from 1."""
 LABEL = Sql("label")
+WEIGHT = Sql("weight")
 KEYS_PER_STATEMENT = 100
 
 _ROUTED = Sql("id3sql_node")
@@ -30,17 +34,18 @@ _ROUTED = Sql("id3sql_node")
 class SourceScan:
     """The rows that one level counts, straight from the source."""
 
-    select: Callable[[Iterable[Sql]], Sql]
-    """Gives a SELECT of these outputs from the source."""
+    select: Select
     columns: Sequence[Sql]
     """All of the source's."""
     route: Sql
     """A row's NODE, or 0 if it is not wanted."""
     codes: Mapping[Sql, Sql]
-    """The columns that keys are made of, each with its expression."""
+    """The columns that keys and sums are made of, each with its expression."""
+    coded: Callable[[Select, Mapping[Sql, Sql]], Sql]
+    """Gives a SELECT of such columns, and of the measures that follow from them."""
 
 
-class Aggregator:
+class Aggregator(ABC):
     """Counts on one connection."""
 
     codes_into_work_table: ClassVar[bool] = True
@@ -52,10 +57,8 @@ class Aggregator:
     scans_in_parallel: ClassVar[bool] = False
     """Whether one query already uses all cores, so that more connections gain nothing."""
     has_grouping_sets: ClassVar[bool] = False
-    listing: ClassVar[Sql | None] = None
-    """An aggregate that writes each k and n into one comma-separated text, which decodes faster."""
     lists_fractions: ClassVar[bool] = False
-    """Whether that text is exact for any number, and not only for integers."""
+    """Whether a `listing` is exact for any number, and not only for integers."""
     shared_rows_hint: ClassVar[Sql] = Sql("")
     """Tells the planner to compute `id3sql_rows` once for all the queries that read it."""
     grouping_memory: ClassVar[int] = 0
@@ -72,11 +75,28 @@ class Aggregator:
     def __init__(self, session: Session) -> None:
         self.session = session
         self.dialect = session.dialect
+        self._summed: list[Sql] = []
+        self._aggregates = {Sql("n"): Sql("COUNT(*)")}
 
-    def prepare(self, query_memory: int) -> None:
+    def summing(self, is_weighted: bool, columns: Sequence[Sql] = ()) -> Self:
+        """One like it, for rows that may have a WEIGHT, and that also sums these columns."""
+        other, weights = copy.copy(self), [WEIGHT] * is_weighted
+        other._summed = [*weights, *columns]
+        other._aggregates = {Sql("n"): self.dialect.count(WEIGHT if is_weighted else None)}
+        for at, column in enumerate(columns):
+            other._aggregates[sql("n{}", at)] = self.dialect.exact_sum(
+                join([column, *weights], " * ")
+            )
+        return other
+
+    @abstractmethod
+    def listing(self, numbers: Sequence[Sql]) -> Sql:
+        """An aggregate that writes them all into one comma-separated text, which decodes faster."""
+
+    def prepare(self, query_memory: int) -> None:  # noqa: B027
         """Set the connection up, with this many bytes for a query's own tables."""
 
-    def release(self) -> None:
+    def release(self) -> None:  # noqa: B027
         """End whatever `prepare` began that would hinder the next plan."""
 
     def allow_work_tables(self) -> str | None:
@@ -96,8 +116,11 @@ class Aggregator:
         routed = self._computed_once(
             scan.select([sql("{} AS {}", scan.route, _ROUTED), *scan.columns])
         )
-        outputs = join(self._codes(scan, _ROUTED))
-        coded = sql("SELECT {} FROM ({}) AS routed WHERE {} > 0", outputs, routed, _ROUTED)
+
+        def wanted(outputs: Iterable[Sql]) -> Sql:
+            return sql("SELECT {} FROM ({}) AS routed WHERE {} > 0", join(outputs), routed, _ROUTED)
+
+        coded = scan.coded(wanted, self._codes(scan, _ROUTED))
         return self.fetch_all(partial(self.grouped_counts, self._computed_once(coded)), keys)
 
     def count_values(
@@ -139,14 +162,21 @@ class Aggregator:
         """Each key's groups, from one statement."""
         import numpy as np  # only training needs it, and every command loads this file
 
-        if self.listing is not None and (lists := self._fetch_lists(query("list"))) is not None:
+        width = len(self._aggregates)
+        if (lists := self._fetch_lists(query("list"))) is not None:
             texts = (lists.get((tag,), "") for tag in range(keys))
-            numbers = (np.fromstring(text, dtype=np.int64, sep=",") for text in texts)
-            return [(pairs[::2], pairs[1::2]) for pairs in numbers]
-        rows = self.session.rows(query("rows"))
-        table = np.array(list(map(tuple, rows)), dtype=np.int64).reshape(-1, 3)
-        parts = (table[table[:, 0] == tag] for tag in range(keys))
-        return [(part[:, 1], part[:, 2]) for part in parts]
+            parts = [
+                np.fromstring(text, dtype=np.int64, sep=",").reshape(-1, 1 + width)
+                for text in texts
+            ]
+        else:
+            rows = self.session.rows(query("rows"))
+            table = np.array(list(map(tuple, rows)), dtype=np.int64).reshape(-1, 2 + width)
+            parts = [table[table[:, 0] == tag, 1:] for tag in range(keys)]
+        if width == 1:
+            return [(part[:, 0], part[:, 1]) for part in parts]
+        found = ((part, *part[:, 1:].nonzero()) for part in parts)
+        return [(part[at, 0] + measure, part[at, 1 + measure]) for part, at, measure in found]
 
     def grouped_counts(
         self, rows: Sql, keys: Sequence[Sql], form: CountsForm, by: Sequence[Sql] = ()
@@ -165,8 +195,9 @@ class Aggregator:
         """`grouped_counts` of integers by pairing each row with every key: for a few rows only."""
         tags = range(len(keys))
         counts = sql(
-            "SELECT tag, {} AS k, COUNT(*) AS n FROM ({}) AS wanted {} ({}) AS tags GROUP BY 1, 2",
+            "SELECT tag, {} AS k, {} FROM ({}) AS wanted {} ({}) AS tags GROUP BY 1, 2",
             bisect(Sql("tag"), tags[1:], keys),
+            self._totals,
             rows,
             self.dialect.ordered_join,
             join((sql("SELECT {} AS tag", tag) for tag in tags), " UNION ALL "),
@@ -178,20 +209,30 @@ class Aggregator:
     ) -> Sql:
         """One key's part of `grouped_counts`, from a table and any WHERE clause."""
         counts = sql(
-            "SELECT {}{} AS k, {} AS n FROM {} GROUP BY {}",
+            "SELECT {}{} AS k, {} FROM {} GROUP BY {}",
             self.shared_rows_hint if relation == "id3sql_rows" else Sql(""),
             key,
-            join([*by, Sql("COUNT(*)")]),
+            join([*by, self._totals]),
             relation,
             join([1, *by]),
         )
-        if form == "list" and self.listing is not None:
+        if form == "list":
             query = sql(
-                "SELECT {}, COUNT(*) FROM ({}) AS counted", join([tag, *by, self.listing]), counts
+                "SELECT {}, COUNT(*) FROM ({}) AS counted", join([tag, *by, self._listed]), counts
             )
             return sql("{} GROUP BY {}", query, join(by)) if by else query
         value = self.dialect.as_text(Sql("k")) if form == "text" else Sql("k")
-        return sql("SELECT {}, n FROM ({}) AS counted", join([tag, *by, value]), counts)
+        return sql(
+            "SELECT {} FROM ({}) AS counted", join([tag, *by, value, *self._aggregates]), counts
+        )
+
+    @property
+    def _totals(self) -> Sql:
+        return join(named(self._aggregates))
+
+    @property
+    def _listed(self) -> Sql:
+        return self.listing([Sql("k"), *self._aggregates])
 
     def _grouping_sets(
         self, rows: Sql, keys: Sequence[Sql], form: CountsForm, by: Sequence[Sql]
@@ -200,12 +241,19 @@ class Aggregator:
         values = [self.dialect.as_text(name) if form == "text" else name for name in names]
         tag = case((sql("GROUPING({}) = 0", name), at) for at, name in enumerate(names))
         counts = sql(
-            "SELECT {tag}, COALESCE({values}, NULL) AS k, COUNT(*) AS n"
+            "SELECT {tag}, COALESCE({values}, NULL) AS k, {totals}"
             " FROM (SELECT {keys} FROM ({rows}) AS id3sql_rows) AS keyed"
             " GROUP BY GROUPING SETS ({names})",
             tag=join([sql("{} AS tag", tag), *by]),
             values=join(values),
-            keys=join([*by, *(sql("{} AS {}", *each) for each in zip(keys, names, strict=True))]),
+            totals=self._totals,
+            keys=join(
+                [
+                    *by,
+                    *self._summed,
+                    *(sql("{} AS {}", *each) for each in zip(keys, names, strict=True)),
+                ]
+            ),
             rows=rows,
             names=join(sql("({})", join([*by, name])) for name in names),
         )
@@ -213,18 +261,19 @@ class Aggregator:
 
     def _in_form(self, counts: Sql, form: CountsForm, by: Sequence[Sql] = ()) -> Sql:
         """Rows of tag, k and n, as one row per tag if that is asked for."""
-        if form != "list" or self.listing is None:
+        if form != "list":
             return counts
         query = "SELECT {0}, {1}, COUNT(*) FROM ({2}) AS counted GROUP BY {0}"
-        return sql(query, join([Sql("tag"), *by]), self.listing, counts)
+        return sql(query, join([Sql("tag"), *by]), self._listed, counts)
 
     def _computed_once(self, rows: Sql) -> Sql:
-        """A SELECT whose outputs the planner will not copy into each place that reads them."""
+        """`Dialect.computed_once`, on an engine where that pays for a level's rows."""
         return rows
 
-    def _codes(self, scan: SourceScan, node: Sql) -> list[Sql]:
-        codes = {NODE: node, **scan.codes}
-        return [sql("{} AS {}", self.dialect.widened(code), name) for name, code in codes.items()]
+    def _codes(self, scan: SourceScan, node: Sql) -> dict[Sql, Sql]:
+        return {
+            name: self.dialect.widened(code) for name, code in {NODE: node, **scan.codes}.items()
+        }
 
     def _fetch_lists(
         self, query: Sql, *, may_lack_null: bool = False
@@ -233,7 +282,7 @@ class Aggregator:
         lists = {}
         for *tag, listing, pairs in self.session.rows(query):
             text = listing.decode() if isinstance(listing, bytes) else listing or ""
-            listed = (text.count(",") + 1) / 2 if text else 0
+            listed = (text.count(",") + 1) / (1 + len(self._aggregates)) if text else 0
             if listed not in (pairs, pairs - may_lack_null) or text.endswith(","):
                 return None
             if text:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from id3sql.engines.steps import Action, Atomic, Check, DynamicStatement, If, Statement, Steps
 from id3sql.engines.work_tables import WorkTables
 from id3sql.sql.compose import FALSE, Sql, all_of, any_of, case, join, sql
+from id3sql.sql.layers import named
 from id3sql.sql.schema import Column
 from id3sql.tree import Kind
 
@@ -25,7 +26,7 @@ class Staged:
     table: Sql
     """Each source row's key and `answer_id`, an integer that stands for its score."""
     answers_table: Sql
-    """The score of each answer_id."""
+    """What is the same for many rows' scores."""
     summary_table: Sql
     """One row, with the stage's `total` and the number of scores `published`."""
     key: Mapping[Sql, Column]
@@ -33,12 +34,17 @@ class Staged:
     key_types: Mapping[Sql, Sql]
     answer_types: Mapping[Sql, Sql]
     version: int
+    answer_key: Sql
+    """The `answer_id` in the answers table for a `staged` row."""
+    row_types: Mapping[Sql, Sql]
+    """Any columns of the score that the stage holds for each row."""
+    scores: Mapping[Sql, Sql]
+    """Each column of the score, from a `staged` row and its `answer`."""
     label_kind: Kind
     text_columns: Sequence[Sql]
     """Of the answers' columns. The others, but for the prediction, hold numbers."""
-    labels: Mapping[int, Sql]
-    """The literal of each class that the checks watch, by its index."""
-    other_class: int
+    old_class: Sql
+    """The index of the class that an `old` score predicts."""
     answer_class: Sql
     """The index of the class that an `answer_id` stands for."""
     user_values_test: Sql
@@ -65,6 +71,10 @@ class Publisher(ABC):
         self._kept = work.name(Sql("id3sql_kept"))
         self.moves = work.name(Sql("id3sql_moves"))
         """How many (`n`) of the scores that differ go from `old_class` to `new_class`."""
+        self._held = join(sql("staged.{}", name) for name in (Sql("answer_id"), *stage.row_types))
+        self._answer = sql(
+            "{} AS answer ON answer.answer_id = {}", stage.answers_table, stage.answer_key
+        )
         self.loses_rows = sql("EXISTS (SELECT 1 FROM {} WHERE new_class = {})", self.moves, ABSENT)
 
     def create(self, comment: str) -> Steps:
@@ -118,16 +128,17 @@ class Publisher(ABC):
                 "{} AS staged {} {} AS old", stage.table, self.dialect.ordered_join, self._scores
             )
         changed = sql(
-            "INSERT INTO {changed} SELECT {key}, staged.answer_id, {old_class}, {is_respelled}"
+            "INSERT INTO {changed} SELECT {key}, {held}, {old_class}, {is_respelled}"
             " FROM {both} ON {same_key}"
-            " LEFT JOIN {answers} AS answer ON answer.answer_id = staged.answer_id WHERE {differs}",
+            " LEFT JOIN {answer} WHERE {differs}",
             changed=self._changed,
             key=join(key),
             old_class=self._old_class(),
             is_respelled=case([(respelled, 1)], 0),
             both=both,
             same_key=self._same_key(),
-            answers=stage.answers_table,
+            held=self._held,
+            answer=self._answer,
             differs=any_of([self._differs(), respelled]),
         )
         table = self._answer_ids_table(self._changed, Sql("old_class"), Sql("respelled"))
@@ -144,10 +155,11 @@ class Publisher(ABC):
     def _find_added(self) -> Steps:
         """New keys are mostly the highest. The rest are sought only if the counts say there are."""
         unpublished = sql(
-            "INSERT INTO {} SELECT {}, staged.answer_id FROM {} AS staged"
+            "INSERT INTO {} SELECT {}, {} FROM {} AS staged"
             " LEFT JOIN {} AS old ON {} WHERE old.node_id IS NULL",
             self._added,
             join(sql("staged.{}", name) for name in self._stage.key),
+            self._held,
             self._stage.table,
             self._scores,
             self._same_key(),
@@ -234,41 +246,29 @@ class Publisher(ABC):
         )
 
     def _old_class(self) -> Sql:
-        """The index of the class that the `old` score predicts."""
-        stage, old = self._stage, Sql("old.prediction")
-        arms = [
-            (sql("NOT ({})", self.dialect.differ(old, label, stage.label_kind)), at)
-            for at, label in stage.labels.items()
-        ]
-        return case([(Sql("old.node_id IS NULL"), ABSENT), *arms], stage.other_class)
+        return case([(Sql("old.node_id IS NULL"), ABSENT)], self._stage.old_class)
 
     def _differs(self) -> Sql:
         """Whether the `old` score is not the `answer`."""
         kinds = dict.fromkeys(self._stage.text_columns, Kind.TEXT)
         kinds[Sql("prediction")] = self._stage.label_kind
         differences = [
-            self.dialect.differ(
-                sql("old.{}", name),
-                sql("answer.{}", name),
-                kinds.get(name, Kind.FLOAT),
-            )
-            for name in self._stage.answer_types
+            self.dialect.differ(sql("old.{}", name), score, kinds.get(name, Kind.FLOAT))
+            for name, score in self._stage.scores.items()
         ]
         return any_of([sql("old.model_version <> {}", self._stage.version), *differences])
 
     def _scores_of(self, answer_ids: Sql) -> Sql:
         """The rows of the scores table for a work table of keys and answer ids."""
         key = (sql("{} AS {}", name, column.raw) for name, column in self._stage.key.items())
-        answers = (sql("answer.{0} AS {0}", name) for name in self._stage.answer_types)
         return sql(
-            "SELECT {}, {} AS model_version, {} AS scored_at"
-            " FROM {} AS staged {} {} AS answer ON answer.answer_id = staged.answer_id",
-            join([*key, *answers]),
+            "SELECT {}, {} AS model_version, {} AS scored_at FROM {} AS staged {} {}",
+            join([*key, *named(self._stage.scores)]),
             self._stage.version,
             self.dialect.now,
             answer_ids,
             self.dialect.ordered_join,
-            self._stage.answers_table,
+            self._answer,
         )
 
     def _same_key(self) -> Sql:
@@ -277,6 +277,8 @@ class Publisher(ABC):
     def _answer_ids_table(self, name: Sql, *more: Sql) -> Steps:
         columns = {
             **self._stage.key_types,
-            **dict.fromkeys([Sql("answer_id"), *more], self._integer),
+            Sql("answer_id"): self._integer,
+            **self._stage.row_types,
+            **dict.fromkeys(more, self._integer),
         }
         return self._work.create(name, columns, list(self._stage.key))

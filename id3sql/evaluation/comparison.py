@@ -2,18 +2,25 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from statistics import fmean
 from typing import Any, Self
 
+from id3sql.evaluation.amounts import RegressionEvaluation
 from id3sql.evaluation.metrics import ClassScore, Evaluation
+from id3sql.evaluation.stored import AnyEvaluation
 
 TOLERANCE = 0.01
 STANDARD_ERRORS = 2
 """A gap is clear when it passes the tolerance by this many standard errors."""
 _FINE_ENOUGH = 0.06
 """A comparison that could miss a larger gap than this settles nothing."""
-MEASURE_NAMES = {"balanced_accuracy": "balanced accuracy", "auc": "AUC"}
+MEASURE_NAMES = {
+    "balanced_accuracy": "balanced accuracy",
+    "auc": "AUC",
+    "r2": "R²",
+    "mae_saved": "share of MAE saved",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +51,7 @@ class Measure:
 class AdjustedEvaluation:
     """How a version did, and how much of each figure is optimism from having seen the rows."""
 
-    evaluation: Evaluation
+    evaluation: AnyEvaluation
     optimism: Mapping[str, Estimate] = field(default_factory=dict)
 
 
@@ -52,14 +59,19 @@ class AdjustedEvaluation:
 class Optimism:
     """A tree's figures on its training rows, and on rows that it never saw."""
 
-    trained: Evaluation
-    tested: Evaluation
+    trained: AnyEvaluation
+    tested: AnyEvaluation
 
-    def adjust(self, evaluation: Evaluation, share: float | None) -> AdjustedEvaluation:
+    def adjust(self, evaluation: AnyEvaluation, share: float | None) -> AdjustedEvaluation:
         """For rows of which this share are training rows. None works it out from the figures."""
         if not (has_two_labels(self.trained) and has_two_labels(self.tested)):
             return AdjustedEvaluation(evaluation)
-        seen, found, optimism = estimates(self.trained), estimates(evaluation), {}
+        trained = self.trained
+        if isinstance(trained, RegressionEvaluation) and isinstance(
+            self.tested, RegressionEvaluation
+        ):
+            trained = _with_mae(trained, self.tested)
+        seen, found, optimism = estimates(trained), estimates(evaluation), {}
         for name, fresh in estimates(self.tested).items():
             lead, part = max(seen[name].value - fresh.value, 0), share
             if part is None:
@@ -76,8 +88,8 @@ class Comparison:
     rows_in_words: str
     is_fair: bool
     """Whether neither version can have learned from these rows."""
-    live: Evaluation = field(repr=False)
-    candidate: Evaluation = field(repr=False)
+    live: AnyEvaluation = field(repr=False)
+    candidate: AnyEvaluation = field(repr=False)
     measures: Mapping[str, Measure]
     is_adjusted: bool
     """Whether `measures` were lowered for what the versions memorised."""
@@ -115,6 +127,12 @@ class Comparison:
         return self.candidate.rows
 
     @property
+    def unjudged(self) -> dict[str, tuple[float, float]]:
+        """The figure that users know best, of the live version and of the candidate."""
+        name = "accuracy" if isinstance(self.live, Evaluation) else "rmse"
+        return {name: (getattr(self.live, name), getattr(self.candidate, name))}
+
+    @property
     def is_worse(self) -> bool:
         return any(each.is_worse for each in self.measures.values())
 
@@ -132,7 +150,7 @@ class Comparison:
             "measured_on": self.rows_in_words,
             "fair": self.is_fair,
             "adjusted": self.is_adjusted,
-            "accuracy": {"live": self.live.accuracy, "candidate": self.candidate.accuracy},
+            **{name: {"live": a, "candidate": b} for name, (a, b) in self.unjudged.items()},
             **{name: asdict(measure) for name, measure in self.measures.items()},
         }
 
@@ -149,8 +167,13 @@ class Verdict:
         return {"objection": self.objection, "comparison": comparison, "note": self.note}
 
 
-def estimates(evaluation: Evaluation) -> dict[str, Estimate]:
-    """Balanced accuracy and AUC, as means over the labels that have rows. There must be two."""
+def estimates(evaluation: AnyEvaluation) -> dict[str, Estimate]:
+    """Balanced accuracy and AUC, as means over the labels that have rows. There must be two.
+
+    For amounts: R², and the share of a guess's MAE that is saved, which outliers sway less.
+    """
+    if isinstance(evaluation, RegressionEvaluation):
+        return _amount_estimates(evaluation)
     scores = [score for score in evaluation.per_class if score.support]
     recalls = [_share_variance(score.recall, score.support) for score in scores]
     aucs = [_auc_variance(score, evaluation.rows) for score in scores]
@@ -161,13 +184,43 @@ def estimates(evaluation: Evaluation) -> dict[str, Estimate]:
     }
 
 
-def has_two_labels(evaluation: Evaluation, rows_each: int = 1) -> bool:
+def has_two_labels(evaluation: AnyEvaluation, rows_each: int = 1) -> bool:
     """On rows of one label, guessing that label is perfect by any measure."""
+    if isinstance(evaluation, RegressionEvaluation):
+        return evaluation.spread > 0 and evaluation.rows >= 2 * rows_each
     return sum(score.support >= rows_each for score in evaluation.per_class) >= 2
 
 
-def gives_one_answer(evaluation: Evaluation) -> bool:
-    return sum(map(any, zip(*evaluation.confusion, strict=True))) == 1
+def gives_one_answer(evaluation: AnyEvaluation) -> bool:
+    return (
+        isinstance(evaluation, Evaluation)
+        and sum(map(any, zip(*evaluation.confusion, strict=True))) == 1
+    )
+
+
+def ranking_power(evaluation: AnyEvaluation) -> float:
+    """0 or less for a guess."""
+    return (evaluation.auc or 0) - 0.5 if isinstance(evaluation, Evaluation) else evaluation.r2
+
+
+def _amount_estimates(evaluation: RegressionEvaluation) -> dict[str, Estimate]:
+    rows, mae = evaluation.rows, evaluation.mae or 0
+    # The heavier the errors' tails, the more their root mean square exceeds their mean.
+    tails = min((evaluation.rmse / mae) ** 2, rows) if mae else 1
+    kurtosis, left = min(1.5 * tails**2, rows), 1 - evaluation.r2
+    mae_left = min(mae / (evaluation.baseline_mae or evaluation.spread), 1e75)
+    return {
+        "r2": Estimate(evaluation.r2, min(left, 1e75) ** 2 * (kurtosis - 1) / rows),
+        "mae_saved": Estimate(1 - mae_left, mae_left**2 * max(tails - 1, 0) / rows),
+    }
+
+
+def _with_mae(trained: RegressionEvaluation, tested: RegressionEvaluation) -> RegressionEvaluation:
+    """Stored sums give none, so the errors are taken to have the shape of those in the test."""
+    if trained.mae is not None:
+        return trained
+    mae = (tested.mae or 0) * (trained.rmse / trained.spread) / (tested.rmse / tested.spread or 1)
+    return replace(trained, mae=mae, baseline_mae=tested.baseline_mae)
 
 
 def _gap_variance(first: Estimate, second: Estimate) -> float:

@@ -1,9 +1,15 @@
 """How two trees differ: in settings, in rules and in their answers."""
 
+from collections import Counter
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+from id3sql.sql.compose import case, sql
+from id3sql.sql.layers import Layers
+from id3sql.sql.model import band_of, model_sql
+from id3sql.table.reader import Reader
+from id3sql.table.sums import Sums, sum_distances
 from id3sql.tree import Condition, NodeView, Tree, Value
 from id3sql.tree.segments import VALUES_PER_RULE
 from id3sql.tree.values import to_json
@@ -24,6 +30,14 @@ class RuleChange:
         return "added" if self.old is None else "removed" if self.new is None else "relabelled"
 
 
+@dataclass(frozen=True, slots=True)
+class AmountChange:
+    rows: int
+    """Those whose prediction differs at all. The means are of all rows."""
+    mean: float
+    mean_absolute: float
+
+
 @dataclass(frozen=True, kw_only=True)
 class Difference:
     old: str
@@ -35,10 +49,14 @@ class Difference:
     rules: tuple[RuleChange, ...] = field(repr=False)
     """Those that cover most rows come first."""
     rules_unchanged: int
+    is_boosted: bool = False
+    """Whether either has more trees than the readable one, which alone the rules are of."""
     table: str | None = None
     """The name or the SELECT of the rows that were counted."""
     answers: Mapping[tuple[Value, Value], int] | None = field(default=None, repr=False)
     """The table's rows by old and new prediction; None if they could not be counted."""
+    amounts: AmountChange | None = None
+    """Between two regression models, whose `answers` go by the old one's bands."""
     note: str | None = None
 
     @classmethod
@@ -62,6 +80,35 @@ class Difference:
             columns_removed=tuple(name for name in old.features if name not in new.features),
             rules=tuple(sorted(rules, key=lambda rule: -rule.rows)),
             rules_unchanged=unchanged,
+            is_boosted=bool(old.boosting or new.boosting),
+        )
+
+    def counted(self, reader: Reader, table: str, old: Tree, new: Tree) -> Self:
+        """With the table's rows by both versions' answers, from one scan."""
+        source, layers = reader.source, Layers(reader.source.dialect)
+        before, after = (model_sql(layers, source.columns_for(each), each) for each in (old, new))
+        if old.regression is None or new.regression is None:
+            groups = reader.count_groups([before.group, after.group], layers=layers)
+            answers = {(old.groups[a], new.groups[b]): n for (a, b), n in sorted(groups.items())}
+            return replace(self, table=table, answers=answers)
+        scale, bands, amounts = old.regression.scale, old.groups, (before.amount, after.amount)
+        was, now = (band_of(source.dialect, old.regression, each) for each in amounts)
+        differs = case([(sql("{} <> {}", *amounts), 1)], 0)
+        key = sql("(({}) * {} + {}) * 2 + {}", was, len(bands), now, differs)
+        found = sum_distances(
+            reader, new.target, scale, layers, key, [sql("({1} - {0})", *amounts)]
+        )[0]
+        moves: Counter[tuple[Value, Value]] = Counter()
+        for at, [sums] in sorted(found.items()):
+            moves[bands[at // 2 // len(bands)], bands[at // 2 % len(bands)]] += sums.whole.rows
+        total = sum((sums for [sums] in found.values()), Sums())
+        means = (
+            float(each * scale.unit / max(total.whole.rows, 1))
+            for each in (total.whole.total, total.absolute)
+        )
+        changed = sum(sums.whole.rows for at, [sums] in found.items() if at % 2)
+        return replace(
+            self, table=table, answers=dict(moves), amounts=AmountChange(changed, *means)
         )
 
     @property
@@ -70,6 +117,8 @@ class Difference:
 
     @property
     def rows_changed(self) -> int | None:
+        if self.amounts:
+            return self.amounts.rows
         return None if self.answers is None else sum(rows for _, _, rows in self.changes)
 
     @property
@@ -91,6 +140,8 @@ class Difference:
                 {"old": to_json(old), "new": to_json(new), "rows": rows}
                 for old, new, rows in self.changes
             ],
+            "mean_change": self.amounts and self.amounts.mean,
+            "mean_absolute_change": self.amounts and self.amounts.mean_absolute,
             "note": self.note,
             "settings": {name: {"old": a, "new": b} for name, (a, b) in self.settings.items()},
             "columns_added": list(self.columns_added),

@@ -11,7 +11,9 @@ from id3sql.errors import Id3sqlError
 from id3sql.evaluation.unseen import ODDS_SWING, is_unseen, training_predictions
 from id3sql.sql.compose import Sql, case, sql
 from id3sql.sql.conditions import coding
-from id3sql.table.queries import commonest_values, count_each, label_indexes
+from id3sql.sql.layers import Layers
+from id3sql.sql.model import model_sql
+from id3sql.table.queries import commonest_values, count_each
 from id3sql.table.reader import Reader
 from id3sql.tree import NULL_CODE, Feature, Tree, Value
 from id3sql.tree.values import to_json
@@ -145,7 +147,8 @@ class Drift:
     """Each column that the tree uses, the furthest moved first."""
     predictions: Movement
     mix: Mapping[Value, tuple[int, int]]
-    """The rows predicted to be of each class, in training and now."""
+    """The rows predicted to be of each class or band of amounts, in training and now."""
+    note: str | None = None
 
     @property
     def level(self) -> Level:
@@ -162,6 +165,7 @@ class Drift:
             "rows": self.rows,
             "training_rows": self.training_rows,
             "level": self.level.value,
+            "note": self.note,
             "predictions": self.predictions.to_dict() | {"mix": mix},
             "columns": [{"column": name} | each.to_dict() for name, each in self.columns.items()],
         }
@@ -170,8 +174,10 @@ class Drift:
 def measure_drift(reader: Reader, tree: Tree) -> Drift:
     """In one scan, and one more for each column that has unseen values to name."""
     watches = [_Watch(reader, tree, feature) for feature in tree.features.values()]
-    expressions = [label_indexes(reader.source, tree), *(each.expression for each in watches)]
-    predicted, *counted = count_each(reader, expressions)
+    layers = Layers(reader.source.dialect)
+    group = model_sql(layers, reader.source.columns_for(tree), tree).group
+    expressions = [group, *(layers.carry(each.expression) for each in watches)]
+    predicted, *counted = count_each(reader, expressions, layers=layers)
     if not predicted or not all(counted):
         raise Id3sqlError(f"There are no rows in {reader.source.title}. Check any --where.")
     columns = [
@@ -179,13 +185,15 @@ def measure_drift(reader: Reader, tree: Tree) -> Drift:
         for watch, counts in zip(watches, counted, strict=True)
     ]
     columns.sort(key=lambda each: (-list(Level).index(each[1].level), -(each[1].psi or 0)))
-    before, after = training_predictions(tree), [predicted[at] for at in range(len(tree.classes))]
+    before, after = training_predictions(tree), [predicted[at] for at in range(len(tree.groups))]
     return Drift(
         rows=predicted.total(),
         training_rows=tree.rows,
         columns=dict(columns),
-        predictions=_movement_of_predictions(tree, before, after),
-        mix=dict(zip(tree.classes, zip(before, after, strict=True), strict=True)),
+        predictions=_movement_of_predictions(tree, before, after)
+        if any(before)
+        else Movement(Level.UNKNOWN),
+        mix=dict(zip(tree.groups, zip(before, after, strict=False), strict=False)),
     )
 
 
@@ -255,7 +263,7 @@ def _movement_of_predictions(tree: Tree, before: list[int], after: list[int]) ->
     at, *shares = _largest_change(before, after)
     if len(tree.classes) == 2 and tree.positive is not None:
         at, shares = tree.positive, [before[tree.positive] / old, after[tree.positive] / new]
-    change = Change(f"predicted {value_words(tree.classes[at])}", *shares)
+    change = Change(f"predicted {value_words(tree.groups[at])}", *shares)
     return Movement(level, stability_index(before, after), change)
 
 

@@ -1,11 +1,14 @@
 """Evaluating a tree: on a table, inside the database, or from the counts that it stores."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from id3sql.evaluation.amounts import RegressionEvaluation, measure_amounts, stored_amounts
+from id3sql.evaluation.boosted import measure_sum
 from id3sql.evaluation.look_alikes import look_alike_note, unknown_label_note
-from id3sql.evaluation.metrics import Basis, Evaluation, ScoredGroup
+from id3sql.evaluation.metrics import Basis, Evaluation, Measured, ScoredGroup, by_class
+from id3sql.evaluation.stored import AnyEvaluation, stored_evaluations
 from id3sql.sql.compose import Sql, sql
 from id3sql.table.holdout import (
     filter_holds,
@@ -21,13 +24,44 @@ from id3sql.tree import Key, Tree
 _STOPPED_WORTH_A_SCAN = 0.01
 
 
-def evaluate_rows(reader: Reader, tree: Tree, basis: Basis, *conditions: Sql) -> Evaluation:
+def evaluate_rows(reader: Reader, tree: Tree, basis: Basis, *conditions: Sql) -> AnyEvaluation:
     """In one scan."""
-    [counts] = count_by_leaf(reader, [tree], *conditions)
-    evaluation = evaluate_counts(tree, basis, [(tree, counts)])
-    if conditions:  # the rest of the table that it was trained on
+    if tree.regression or tree.boosting:
+        evaluation = measure(reader, tree, basis, *conditions).evaluation
+        counts: LeafCounts = {}
+    else:
+        [counts] = count_by_leaf(reader, [tree], *conditions)
+        evaluation = evaluate_counts(tree, basis, [(tree, counts)])
+    # With conditions, it is the rest of the table that it was trained on.
+    if conditions or isinstance(evaluation, RegressionEvaluation):
         return evaluation
     return replace(evaluation, notes=tuple(_spelling_notes(reader, tree, evaluation, counts)))
+
+
+def measure(reader: Reader, tree: Tree, basis: Basis, *conditions: Sql) -> Measured[AnyEvaluation]:
+    if tree.regression:
+        return measure_amounts(reader, tree, basis, [(tree, conditions)])
+    if tree.boosting:
+        return measure_sum(reader, tree, basis, [(tree, conditions)])
+    reader.scans += 1
+    [counts] = count_by_leaf(reader, [tree], *conditions)
+    evaluation = evaluate_counts(tree, basis, [(tree, counts)])
+    return Measured(evaluation, {"held_out_counts": by_class(tree, counts)})
+
+
+def cross_validate(
+    reader: Reader, tree: Tree, folds: Sequence[Tree], fold: Sql, *conditions: Sql
+) -> AnyEvaluation:
+    """Each fold's rows are answered by the model that did not see them."""
+    basis = Basis.CROSS_VALIDATION
+    shares = [(each, [*conditions, sql("{} = {}", fold, at)]) for at, each in enumerate(folds)]
+    if tree.regression:
+        return measure_amounts(reader, tree, basis, shares).evaluation
+    if any(each.boosting for each in folds):
+        return measure_sum(reader, tree, basis, shares).evaluation
+    reader.scans += 1
+    counted = count_by_leaf(reader, folds, *conditions, chooser=fold)
+    return evaluate_counts(tree, basis, zip(folds, counted, strict=True))
 
 
 def evaluate_counts(
@@ -42,15 +76,6 @@ def evaluate_counts(
             probabilities = dict(zip(tree.classes, place.probabilities, strict=True))
             groups.append(ScoredGroup(place.label, probabilities, actual))
     return _evaluation(tree, groups, basis, without_target)
-
-
-def by_class(tree: Tree, counts: LeafCounts) -> dict[int, tuple[int, ...]]:
-    """As `Training.held_out_counts`."""
-    table = {}
-    for node_id, labels in sorted(counts.items()):
-        known = [labels[each] for each in tree.classes]
-        table[node_id] = (*known, labels.total() - labels[None] - sum(known))
-    return table
 
 
 def basis_of(reader: Reader, table: Table, tree: Tree) -> Basis:
@@ -75,13 +100,24 @@ def basis_of(reader: Reader, table: Table, tree: Tree) -> Basis:
 
 def training_accuracy(tree: Tree) -> float:
     """The accuracy of `training_evaluation`, without the cost of ranking every class."""
+    if isinstance(stored := _stored_training(tree), Evaluation):
+        return stored.accuracy
     position = {label: at for at, label in enumerate(tree.classes)}
     leaves = (place for place in tree.places if not place.children)
     return sum(leaf.node.counts[position[leaf.label]] for leaf in leaves) / tree.rows
 
 
-def training_evaluation(tree: Tree) -> Evaluation:
-    """The tree on its own training rows, from the counts in its leaves."""
+def _stored_training(tree: Tree) -> AnyEvaluation | None:
+    stored = stored_evaluations(tree) if tree.boosting else ()
+    return next((each for each in stored if each.basis is Basis.TRAINING), None)
+
+
+def training_evaluation(tree: Tree) -> AnyEvaluation:
+    """The model on its own training rows. One tree has that in the counts of its leaves."""
+    if stored := _stored_training(tree):
+        return stored
+    if tree.regression:
+        return stored_amounts(tree)
     groups = (
         ScoredGroup(
             predicted=place.label,

@@ -63,7 +63,7 @@ def look_alike_note(reader: Reader, tree: Tree, column: str) -> str | None:
     """It takes a scan, and a second one if there is something to say."""
     if (test := _look_alike_test(reader, tree, column)) == FALSE:
         return None
-    if not (rows := reader.session.value(reader.source.select([Sql("COUNT(*)")], test))):
+    if not (rows := reader.session.value(reader.source.select([reader.source.count], test))):
         return None
     start, end = look_alike_words(column)
     return f"{start}{rows:,}{end} {look_alike_examples(reader, tree, column)}"

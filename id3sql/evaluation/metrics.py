@@ -1,22 +1,28 @@
 """How good a tree's answers are, from counts alone. Figures equal scikit-learn's."""
 
 import math
-import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 from functools import cached_property
 from statistics import fmean
-from typing import Any, Self
+from typing import Any, Generic, Self, TypeAlias, TypeVar
 
 from id3sql.errors import Id3sqlError
 from id3sql.evaluation.costs import Cheapest
 from id3sql.evaluation.ranking import CalibrationBin, Curve, Decile, Ranking, Threshold
+from id3sql.sql.compose import Sql
+from id3sql.table.queries import LeafCounts
+from id3sql.tree import Tree
 from id3sql.tree.values import Value, to_json
 
 MAX_UNKNOWN_LABELS = 1000
 _MAX_CURVES = 6
-_EPSILON = sys.float_info.epsilon  # log-loss clips probabilities here, as scikit-learn does
+
+
+E = TypeVar("E", covariant=True)
+Share: TypeAlias = tuple[Tree, Sequence[Sql]]
+"""Some rows by their conditions, and the model that answers for them: its own, or a fold's."""
 
 
 class Basis(StrEnum):
@@ -112,20 +118,14 @@ class Evaluation:
     ) -> Self:
         """Evaluate groups, which may come from several trees. `majority` is the training one."""
         sized = [(group, size) for group in groups if (size := sum(group.actual.values()))]
-        if not sized:
-            raise Id3sqlError(
-                "There are no rows with a target to evaluate on. Check the table and any --where."
-            )
-        labels = _labels([group for group, _ in sized], classes)
+        met = {label for group, _ in sized for label, count in group.actual.items() if count}
+        labels = all_labels(met and met.union(group.predicted for group, _ in sized), classes)
         position = {label: at for at, label in enumerate(labels)}
         confusion = [[0] * len(labels) for _ in labels]
-        losses = []
         for group, _ in sized:
             for label, count in group.actual.items():
                 if count:
                     confusion[position[label]][position[group.predicted]] += count
-                    probability = group.probabilities.get(label, 0.0)
-                    losses.append(-count * math.log(min(max(probability, _EPSILON), 1 - _EPSILON)))
 
         def ranking(label: Value) -> Ranking:
             return Ranking(
@@ -133,11 +133,38 @@ class Evaluation:
                 for group, size in sized
             )
 
+        return cls.of_rankings(
+            labels,
+            confusion,
+            ranking,
+            classes=classes,
+            positive=positive,
+            majority=majority,
+            basis=basis,
+            rows_without_target=rows_without_target,
+        )
+
+    @classmethod
+    def of_rankings(
+        cls,
+        labels: tuple[Value, ...],
+        confusion: Sequence[Sequence[int]],
+        ranking: Callable[[Value], Ranking],
+        *,
+        classes: Sequence[Value],
+        positive: Value | None,
+        majority: Value,
+        basis: Basis,
+        rows_without_target: int,
+    ) -> Self:
+        """`ranking` gives the rows in order of a label's probability."""
+        position = {label: at for at, label in enumerate(labels)}
         # One at a time, as a thousand classes' rankings would fill the memory.
         figures = (
-            (each.auc(), each.average_precision(), each.brier()) for each in map(ranking, labels)
+            (each.auc(), each.average_precision(), each.brier(), each.log_loss())
+            for each in map(ranking, labels)
         )
-        aucs, precisions, briers = zip(*figures, strict=True)
+        aucs, precisions, briers, losses = zip(*figures, strict=True)
         if len(classes) == 2:
             positive = classes[1] if positive is None else positive
             auc, brier = aucs[position[positive]], briers[position[positive]]
@@ -153,7 +180,7 @@ class Evaluation:
             majority=majority,
             positive=positive,
             auc=auc,
-            log_loss=math.fsum(losses) / sum(size for _, size in sized),
+            log_loss=math.fsum(losses) / sum(map(sum, confusion)),
             class_aucs=aucs,
             roc={label: curve for label in drawn if (curve := ranking(label).roc())},
             deciles=ranked.deciles(),
@@ -252,9 +279,35 @@ class Evaluation:
         }
 
 
-def _labels(groups: Sequence[ScoredGroup], classes: Sequence[Value]) -> tuple[Value, ...]:
-    met = {label for group in groups for label, count in group.actual.items() if count}
-    unknown = met.union(group.predicted for group in groups).difference(classes)
+@dataclass(frozen=True)
+class Measured(Generic[E]):
+    evaluation: E
+    by_node: Mapping[str, Any]
+    """The rows at the readable tree's nodes, as the field of `Training` for held-out rows."""
+    predicted: tuple[int, ...] = ()
+    """As `Boosting.predicted`."""
+
+
+def no_rows_error() -> Id3sqlError:
+    return Id3sqlError(
+        "There are no rows with a target to evaluate on. Check the table and any --where."
+    )
+
+
+def by_class(tree: Tree, counts: LeafCounts) -> dict[int, tuple[int, ...]]:
+    """As `Training.held_out_counts`."""
+    table = {}
+    for node_id, labels in sorted(counts.items()):
+        known = [labels[each] for each in tree.classes]
+        table[node_id] = (*known, labels.total() - labels[None] - sum(known))
+    return table
+
+
+def all_labels(met: Collection[Value], classes: Sequence[Value]) -> tuple[Value, ...]:
+    """As `Evaluation.labels`."""
+    if not met:
+        raise no_rows_error()
+    unknown = set(met).difference(classes)
     if len(unknown) > MAX_UNKNOWN_LABELS:
         raise Id3sqlError(
             f"The target has {len(unknown):,} labels that the tree never saw, over the limit of"

@@ -1,6 +1,7 @@
 """Rows in order of score: the ROC curve, the deciles, the thresholds and the calibration."""
 
 import math
+import sys
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -12,6 +13,8 @@ from typing import TypeAlias
 
 ROC_POINTS = 300
 """No ROC curve has more points."""
+_EPSILON = sys.float_info.epsilon  # log-loss clips probabilities here, as scikit-learn does
+
 Curve: TypeAlias = tuple[tuple[float, float], ...]
 """(false positive rate, true positive rate) points."""
 
@@ -99,6 +102,11 @@ class Ranking:
     def brier(self) -> float:
         errors = (hits * (1 - p) ** 2 + (rows - hits) * p**2 for p, hits, rows in self.groups())
         return math.fsum(errors) / (self._positives + self._negatives)
+
+    def log_loss(self) -> float:
+        """Summed over the positive rows."""
+        clipped = ((min(max(p, _EPSILON), 1 - _EPSILON), hits) for p, hits, _ in self.groups())
+        return -math.fsum(hits * math.log(p) for p, hits in clipped if hits)
 
     def calibration(self) -> tuple[CalibrationBin, ...]:
         """Those of ten bins of equal width that have rows, from the lowest."""

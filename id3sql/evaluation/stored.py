@@ -1,32 +1,45 @@
 """Reading the evaluations that a model holds, which may come from any file."""
 
 import math
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias, TypeVar
 
 from id3sql.errors import Id3sqlError
+from id3sql.evaluation.amounts import RegressionEvaluation
 from id3sql.evaluation.metrics import Basis, Evaluation
 from id3sql.evaluation.ranking import Decile, Ranking, Threshold
 from id3sql.tree import Kind, Tree, Value
-from id3sql.tree.serialization import require, typed
+from id3sql.tree.parsing import amount, require, typed
 from id3sql.tree.values import coerce
 
+T = TypeVar("T")
+AnyEvaluation: TypeAlias = Evaluation | RegressionEvaluation
 
-def stored_evaluations(tree: Tree) -> list[Evaluation]:
-    return [read_evaluation(each, tree.target_kind) for each in tree.training.evaluations]
+
+def stored_evaluations(tree: Tree) -> list[AnyEvaluation]:
+    documents = tree.training.evaluations
+    if tree.regression:
+        return [_checked(_read_amounts, each) for each in documents]
+    return [read_evaluation(each, tree.target_kind) for each in documents]
+
+
+def fair_evaluations(tree: Tree) -> list[AnyEvaluation]:
+    """Those of `holdout` and `cv`."""
+    return [each for each in stored_evaluations(tree) if not each.basis.is_optimistic]
 
 
 def read_evaluation(document: Any, kind: Kind | None = None) -> Evaluation:
     """Read what `to_dict` gave. With the target's `kind`, labels get their type back."""
+    return _checked(lambda each: _check(_read(each, kind)), document)
+
+
+def _checked(read: Callable[[Any], T], document: Any) -> T:
     try:
-        evaluation = _read(document, kind)
-        _check(evaluation)
+        return read(document)
     except KeyError as error:
         problem = f"{error} is missing"
     except (OverflowError, TypeError, ValueError) as error:
         problem = str(error)
-    else:
-        return evaluation
     raise Id3sqlError(
         f"The model's stored evaluation is not valid: {problem}. Export the model again, or"
         " take 'evaluations' out of its file."
@@ -61,7 +74,7 @@ def _read(document: Any, kind: Kind | None) -> Evaluation:
     )
 
 
-def _check(read: Evaluation) -> None:
+def _check(read: Evaluation) -> Evaluation:
     sizes = {len(read.confusion), len(read.class_aucs), *map(len, read.confusion)}
     require(sizes == {len(set(read.labels))} == {len(read.labels)}, "it misfits its labels")
     require(read.rows, "it has no rows")
@@ -74,6 +87,23 @@ def _check(read: Evaluation) -> None:
     is_sound = len(steps) == len(read.thresholds) and all(0 <= h <= n > 0 for _, h, n in steps)
     require(is_sound, "its thresholds do not flag ever more rows")
     require(read.positive is not None or not steps, "thresholds need a 'positive'")
+    return read
+
+
+def _read_amounts(document: Any) -> RegressionEvaluation:
+    require(_count(document["rows"]), "it has no rows")
+    return RegressionEvaluation(
+        basis=Basis(document["basis"]),
+        rows=document["rows"],
+        rmse=amount(document["rmse"], 0),
+        mae=amount(document["mae"], 0),
+        bias=amount(document["bias"]),
+        mean=amount(document["mean"]),
+        spread=amount(document["spread"], 0),
+        guess=amount(document["baseline"]["guess"]),
+        baseline_mae=amount(document["baseline"]["mae"], 0),
+        rows_without_target=_count(document["rows_without_target"]),
+    )
 
 
 def _threshold(raw: Any) -> Threshold:

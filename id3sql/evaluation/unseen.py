@@ -21,12 +21,14 @@ ODDS_SWING = 2.5
 
 
 def training_predictions(tree: Tree) -> list[int]:
-    """The training rows that are predicted to be of each class."""
-    rows = dict.fromkeys(tree.classes, 0)
+    """The training rows whose prediction is in each of the `groups`. Empty if that is not known."""
+    if tree.boosting:
+        return list(tree.boosting.predicted)
+    rows = [0] * len(tree.groups)
     for place in tree.places:
         if isinstance(place.node, Prediction):
-            rows[place.label] += place.rows
-    return list(rows.values())
+            rows[tree.group_of(place.label)] += place.rows
+    return rows
 
 
 def is_unseen(dialect: Dialect, column: Column, tree: Tree, feature: Feature) -> Sql:
@@ -62,7 +64,9 @@ def far_ranges(tree: Tree, feature: Feature) -> dict[int, Condition]:
 
 def unpredicted_notes(tree: Tree, *, blame_limits: bool) -> Iterator[str]:
     """For the classes that have training rows, yet are no leaf's answer."""
-    predicted = zip(tree.root.counts, training_predictions(tree), strict=True)
+    predicted = zip(
+        tree.root.counts, training_predictions(tree) if tree.classes else (), strict=False
+    )
     missing = [at for at, (rows, answers) in enumerate(predicted) if rows and not answers]
     if not missing:
         return
@@ -77,6 +81,10 @@ def unpredicted_notes(tree: Tree, *, blame_limits: bool) -> Iterator[str]:
         mend = "Loosen the limit that stopped growth."
     elif tree.leaves == 1:
         mend = "No split was kept: see any columns left out, or add some that bear on the target."
+    elif len(missing) == 1 and tree.boosting:
+        mend = (
+            f"`evaluate --positive {shlex.quote(str(label))} --cost` finds a threshold that would."
+        )
     elif len(missing) == 1 and highest > 1.05 * tree.places[0].probabilities[at]:
         cut = Context(prec=2, rounding=ROUND_DOWN).create_decimal(highest * 0.95)
         mend = (

@@ -1,10 +1,10 @@
 """From grown nodes to Keys, Relations and Predictions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from id3sql.learn.branches import lowest_code
 from id3sql.learn.node import Gains, GrowingNode
-from id3sql.tree import Decision, Feature, Key, Node, Prediction, Relation, Value
+from id3sql.tree import Feature, Key, Node, Prediction, Relation, Value
 
 MAX_MERGED_RELATIONS = 12
 
@@ -13,14 +13,12 @@ class Assembler:
     def __init__(
         self,
         features: Sequence[Feature],
-        classes: Sequence[Value],
-        decision: Decision,
+        label_of: Callable[[GrowingNode], Value],
         *,
-        classic: bool,
+        classic: bool = False,
     ) -> None:
         self._features = features
-        self._classes = classes
-        self._decision = decision
+        self._label_of = label_of
         self._classic = classic
         self._positions = {feature.name: position for position, feature in enumerate(features)}
         self._used: set[int] = set()
@@ -34,9 +32,9 @@ class Assembler:
 
     def assemble(self, node: GrowingNode) -> Node:
         gains: Mapping[str, float] = Gains(self._positions, node.gains) if node.gains else {}
+        answer = node.probabilities, node.amounts, node.scores
         if not node.children:
-            label = self._classes[self._decision.choose(node.probabilities, total=1)]
-            return Prediction(label, node.counts, gains, node.probabilities)
+            return Prediction(self._label_of(node), node.counts, gains, *answer)
         self._used.add(node.feature)
         feature = self._features[node.feature]
         children = _merged_children(node)
@@ -55,7 +53,7 @@ class Assembler:
                 )
             )
         node.children = ()  # so that two whole trees are never held at once
-        return Key(feature.name, node.counts, tuple(relations), gains, node.probabilities)
+        return Key(feature.name, node.counts, tuple(relations), gains, *answer)
 
 
 def _merged_children(parent: GrowingNode) -> list[GrowingNode]:

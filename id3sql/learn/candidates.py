@@ -1,14 +1,14 @@
 """Each feature's best split, for all the nodes of a batch at once."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from id3sql.learn.criterion import INFORMATION, Criterion, n_log_n
 from id3sql.learn.histogram import Histogram
-from id3sql.learn.orderings import in_code_order, orderings_of
-from id3sql.learn.ragged import Flags, Floats, Integers, Ragged
+from id3sql.learn.orderings import Orderings, by_classes, in_code_order, orderings_of
+from id3sql.learn.ragged import Flags, Floats, Integers, Numbers, Ragged
 
 TIE = 1e-9
 """Gains per row that are this close count as equal."""
@@ -58,6 +58,62 @@ class Cuts(NamedTuple):
         """The cells before the cuts of these columns, end to end."""
         sides = Ragged((self.stops - self.firsts)[columns])
         return self.cells[sides.counting_from(self.firsts[columns])], sides
+
+
+class CutSearch(Protocol):
+    """What the search for binary splits needs of a criterion, for one histogram."""
+
+    @property
+    def sizes(self) -> Numbers:
+        """Shape (nodes,), as `impurities` has."""
+
+    @property
+    def impurities(self) -> Floats: ...
+
+    def sorted_categories(self, columns: Integers) -> list[Orderings]: ...
+
+    def cut_impurities(self, orderings: Orderings) -> tuple[Floats, Floats]:
+        """As `Histogram.cut_impurities`."""
+
+    def falls_per_bit(self) -> Floats:
+        """Shape (nodes,)."""
+
+    def bits(
+        self, orderings: Orderings, positions: Integers, nodes: Integers, falls: Floats
+    ) -> Floats:
+        """Of the cuts at these positions, which lie at these nodes and have these falls."""
+
+
+class ClassSearch:
+    def __init__(self, histogram: Histogram, criterion: Criterion) -> None:
+        self._histogram = histogram
+        self._criterion = criterion
+        self.sizes, self.impurities = criterion.of_counts(histogram.totals)
+
+    def sorted_categories(self, columns: Integers) -> list[Orderings]:
+        return by_classes(self._histogram, columns)
+
+    def cut_impurities(self, orderings: Orderings) -> tuple[Floats, Floats]:
+        return self._cut(self._criterion, orderings)
+
+    def falls_per_bit(self) -> Floats:
+        per_bit: Floats = self.impurities / self._information().clip(TIE)
+        return per_bit
+
+    def bits(
+        self, orderings: Orderings, positions: Integers, nodes: Integers, falls: Floats
+    ) -> Floats:
+        if self._criterion.is_information:
+            return falls
+        return self._information()[nodes] - self._cut(INFORMATION, orderings)[1][positions]
+
+    def _cut(self, criterion: Criterion, orderings: Orderings) -> tuple[Floats, Floats]:
+        columns, segments, cells = orderings
+        nodes = self._histogram.node_of[columns]
+        return self._histogram.cut_impurities(criterion, cells, segments, nodes)
+
+    def _information(self) -> Floats:
+        return INFORMATION.of_counts(self._histogram.totals)[1]
 
 
 def multiway_candidates(
@@ -112,7 +168,7 @@ def band_candidates(
 
 def binary_candidates(
     histogram: Histogram,
-    criterion: Criterion,
+    search: CutSearch,
     eligible: Flags,
     categorical: Flags,
     min_rows: int,
@@ -124,7 +180,8 @@ def binary_candidates(
     bits that each cut must pay.
     """
     count = len(eligible)
-    columns, segments, cells = orderings_of(histogram, eligible, categorical)
+    orderings = orderings_of(histogram, eligible, categorical, search.sorted_categories)
+    columns, segments, cells = orderings
     candidates = _no_candidates(count)
     firsts, stops, counted, bands = np.zeros((4, count), dtype=np.int64)
     cuts = Cuts(cells, firsts, stops, counted, bands, np.zeros(count))
@@ -132,11 +189,12 @@ def binary_candidates(
         return candidates, cuts
 
     nodes = histogram.node_of[columns]
-    sizes, whole = criterion.of_counts(histogram.totals)
-    left, impurities = histogram.cut_impurities(criterion, cells, segments, nodes)
+    sizes, whole = search.sizes, search.impurities
+    left, impurities = search.cut_impurities(orderings)
     impurities[segments.stops - 1] = np.inf
     tried = segments.lengths - 1
-    if min_rows > 1:
+    # Sums of rows that are changing can leave a cell with no rows.
+    if min_rows > 1 or histogram.layout.is_summed:
         lowest = np.minimum.reduceat(impurities, segments.starts)
         np.maximum.at(cuts.unlimited_gains, columns, (whole[nodes] - lowest) / sizes[nodes])
         rows = histogram.node_rows[nodes]
@@ -150,7 +208,7 @@ def binary_candidates(
     if len(many := (categorical[columns] & (segments.lengths > _MANY_VALUES)).nonzero()[0]):
         some = Ragged(segments.lengths[many])
         part = some.counting_from(segments.starts[many])
-        per_bit = (whole / INFORMATION.of_counts(histogram.totals)[1].clip(TIE))[nodes[many]]
+        per_bit = search.falls_per_bit()[nodes[many]]
         costs = impurities.copy()
         costs[part] += some.spread(per_bit) * naming(histogram, cells[part], some)
     positions = _best_cuts(histogram, columns, segments, cells, costs, TIE * sizes[nodes])
@@ -158,10 +216,7 @@ def binary_candidates(
     found, at = columns[best], nodes[best]
     falls = np.maximum(whole[at] - impurities[positions], 0)
     candidates.gains[found] = falls / sizes[at]
-    if not criterion.is_information:
-        plain = histogram.cut_impurities(INFORMATION, cells, segments, nodes)[1]
-        falls = INFORMATION.of_counts(histogram.totals)[1][at] - plain[positions]
-    candidates.bits[found] = falls
+    candidates.bits[found] = search.bits(orderings, positions, at, falls)
     candidates.split_entropy[found] = _entropy_of_two(left[positions] / sizes[at])
     cuts.firsts[found] = segments.starts[best]
     cuts.stops[found] = positions + 1

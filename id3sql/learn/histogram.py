@@ -43,7 +43,7 @@ class Histogram:
         self.layout = layout
         self.keys, self.rows = counts
         self.totals = totals
-        self.node_rows: Integers = totals.sum(axis=1)
+        self.node_rows: Integers = layout.rows_in(totals)
         cell_keys = self.keys // layout.classes
         self.classes: Integers = self.keys - cell_keys * layout.classes
         self.cells = Ragged.of_equal(cell_keys)
@@ -171,7 +171,7 @@ class DenseHistogram(Histogram):
     """Keeps every class of every cell, which is quicker where classes are few."""
 
     @cached_property
-    def _table(self) -> Integers:
+    def table(self) -> Integers:
         """Shape (classes, cells)."""
         cells = len(self.cell_keys)
         table = np.zeros(self.layout.classes * cells, dtype=np.int64)
@@ -180,18 +180,17 @@ class DenseHistogram(Histogram):
 
     @cached_property
     def cell_rows(self) -> Integers:
-        rows: Integers = self._table.sum(axis=0)
-        return rows
+        return self.layout.rows_in(self.table.T)
 
     def class_rows(self, cells: Integers, classes: Integers) -> Integers:
-        return self._table.take(classes * len(self.cell_keys) + cells)
+        return self.table.take(classes * len(self.cell_keys) + cells)
 
     def cut_impurities(
         self, criterion: Criterion, cells: Integers, orderings: Ragged, nodes: Integers
     ) -> tuple[Floats, Floats]:
         totals = self.totals[nodes].T
         sides = np.empty((self.layout.classes, 2, len(cells)), dtype=np.int64)
-        for (left, right), rows, total in zip(sides, self._table, totals, strict=True):
+        for (left, right), rows, total in zip(sides, self.table, totals, strict=True):
             orderings.accumulate(rows.take(cells, out=left, mode="clip"), total)
             np.subtract(orderings.spread(total), left, out=right)
         amounts = sides if criterion.weights is None else sides * criterion.weights[:, None, None]
@@ -201,8 +200,8 @@ class DenseHistogram(Histogram):
 
 
 def histogram_of(layout: Layout, counts: Counts, nodes: Integers, totals: Integers) -> Histogram:
-    arrange = DenseHistogram if layout.classes <= _MAX_DENSE_CLASSES else Histogram
-    return arrange(layout, counts, nodes, totals)
+    is_dense = layout.is_summed or layout.classes <= _MAX_DENSE_CLASSES
+    return (DenseHistogram if is_dense else Histogram)(layout, counts, nodes, totals)
 
 
 def with_classes_merged(histogram: Histogram, nodes: Integers, into: Integers) -> Histogram:

@@ -1,8 +1,9 @@
 """The limits on a tree's size, and saying which of them stopped its growth."""
 
 import math
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -32,23 +33,28 @@ def stop_below(parents: Iterable[GrowingNode], limit: Limit) -> None:
             child.stopped_by = limit if child.is_open else None
 
 
-def limit_notes(root: GrowingNode, settings: Settings) -> Iterator[str]:
-    """One for each limit whose leaves hold a good part of the rows that the tree gets wrong."""
-    wrong: Counter[Limit | None] = Counter()
+def limit_notes(
+    root: GrowingNode, settings: Settings, error_of: Callable[[GrowingNode], float]
+) -> Iterator[str]:
+    """One for each limit whose leaves hold a good part of the tree's error."""
+    wrong: defaultdict[Limit | None, float] = defaultdict(float)
     held: Counter[Limit | None] = Counter()
+    usual_rows = replace(settings, min_samples_leaf=None).leaf_rows
     for node in root.walk():
-        if not node.children and (rows := node.rows - max(node.counts)):
+        if not node.children and (error := error_of(node)):
             cause = node.stopped_by or _least_unmet(node, settings)
-            wrong[cause] += rows
+            if cause is Limit.MIN_SAMPLES_LEAF and settings.leaf_rows <= usual_rows:
+                cause = None
+            wrong[cause] += error
             held[cause] += node.rows
     for limit in Limit:
-        if wrong[limit] and wrong[limit] >= _ERRORS_WORTH_A_NOTE * wrong.total():
+        if wrong[limit] and wrong[limit] >= _ERRORS_WORTH_A_NOTE * sum(wrong.values()):
             name, mend = _limit_words(limit, settings)
             yield f"{name} stopped growth at mixed leaves that hold {held[limit]:,} rows. {mend}"
 
 
 def _least_unmet(leaf: GrowingNode, settings: Settings) -> Limit | None:
-    if leaf.rows < 2 * settings.min_samples_leaf:
+    if leaf.rows < 2 * settings.leaf_rows:
         return Limit.MIN_SAMPLES_LEAF
     is_too_faint = settings.min_gain and 0 < best_gain(leaf.gains) < settings.min_gain
     return Limit.MIN_GAIN if is_too_faint else None

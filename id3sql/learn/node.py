@@ -9,6 +9,7 @@ import numpy as np
 
 from id3sql.learn.counts import FINISHED
 from id3sql.learn.ragged import Floats
+from id3sql.tree.amounts import Amounts
 
 _UNITS = 1_000_000
 
@@ -42,6 +43,7 @@ _NO_SPLIT = ChosenSplit(0.0, 0.0, 0.0, False)
 @dataclass(slots=True, eq=False)
 class GrowingNode:
     counts: tuple[int, ...]
+    """By class or measure."""
     rows: int
     weight: float
     """The rows, by their classes' weights."""
@@ -64,6 +66,8 @@ class GrowingNode:
     """A feature each of whose values has one class, here and so in all nodes below; or -1."""
     stopped_by: Limit | None = None
     probabilities: tuple[float, ...] = ()
+    amounts: Amounts | None = None
+    scores: tuple[int, ...] = ()
 
     def keep_children(self, children: Sequence["GrowingNode"]) -> None:
         """An only child is no split, so the node takes over the child's own."""

@@ -1,5 +1,6 @@
 """The orders in which the search cuts a column's cells."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +22,12 @@ class Orderings(NamedTuple):
     cells: Integers
 
 
-def orderings_of(histogram: Histogram, eligible: Flags, categorical: Flags) -> Orderings:
+def orderings_of(
+    histogram: Histogram,
+    eligible: Flags,
+    categorical: Flags,
+    sorted_categories: Callable[[Integers], list[Orderings]],
+) -> Orderings:
     """Every ordering of the eligible columns."""
     # Two categories can be cut in only one way, so they need no sorting.
     needs_sorting = categorical & (histogram.columns.lengths > 2)
@@ -32,7 +38,7 @@ def orderings_of(histogram: Histogram, eligible: Flags, categorical: Flags) -> O
     if len(with_null):
         parts.append(_null_last(histogram, with_null))
     if len(unordered := (eligible & needs_sorting).nonzero()[0]):
-        parts.extend(_by_classes(histogram, unordered))
+        parts.extend(sorted_categories(unordered))
     if len(parts) == 1:
         return parts[0]
     columns = np.concatenate([part.columns for part in parts])
@@ -52,7 +58,7 @@ def _null_last(histogram: Histogram, columns: Integers) -> Orderings:
     return orderings
 
 
-def _by_classes(histogram: Histogram, columns: Integers) -> list[Orderings]:
+def by_classes(histogram: Histogram, columns: Integers) -> list[Orderings]:
     nodes = histogram.node_of[columns]
     if histogram.layout.classes == 2:
         return [_by_share(histogram, columns, np.zeros_like(columns))]

@@ -16,6 +16,7 @@ SMALL_TABLE = 50
 SIGNIFICANT = 16.0
 """Chance gives this much once in 65,536 tries."""
 MIN_LOOKAHEAD_SCORE = -8.0
+BELOW_ANY_SCORE = -1e12
 _DATE_BITS = 4.0
 _THRESHOLD_SHARE = 0.75  # neighbouring thresholds part the rows alike, so are not separate tries
 
@@ -103,7 +104,8 @@ class CutPenalty:
             cells = cuts.cells[orderings.counting_from(cuts.firsts[columns])]
             lasts = orderings.starts + (cuts.stops - cuts.firsts)[columns] - 1
             penalty[columns] = self.naming(histogram, cells, orderings)[lasts]
-        if histogram.layout.classes > 2 and len(columns := has_cut.nonzero()[0]):
+        has_many_classes = histogram.layout.classes > 2 and not histogram.layout.is_summed
+        if has_many_classes and len(columns := has_cut.nonzero()[0]):
             penalty[columns] += self._classes_placed(histogram, cuts, columns)
         return penalty
 

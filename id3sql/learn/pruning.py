@@ -11,6 +11,7 @@ from id3sql.learn.penalties import SMALL_TABLE
 
 _PRICE = 0.74
 """What a bit of penalty costs in a table with no noise. Noise can double it."""
+_AMOUNT_PRICE = 1.3
 _MIN_EVIDENCE = 6.0
 
 
@@ -23,7 +24,6 @@ def measure_noise(root: GrowingNode) -> float:
 
 def prune(root: GrowingNode, noise: float) -> None:
     """The noisier the table, the more of a split's fit is luck, so the more its penalty counts."""
-    nodes = list(root.walk())
     price = _PRICE * (1 + noise)
 
     def saving(node: GrowingNode) -> float:
@@ -32,6 +32,16 @@ def prune(root: GrowingNode, noise: float) -> None:
         errors_saved = min(right * node.rows / node.weight, 2 * node.split.bits)
         return node.split.bits + errors_saved - price * _full_penalty(node, root)
 
+    _keep_best(root, saving)
+
+
+def prune_by_bits(root: GrowingNode) -> None:
+    """For a regression tree, whose bits already allow for the noise at each node."""
+    _keep_best(root, lambda node: node.split.bits - _AMOUNT_PRICE * _full_penalty(node, root))
+
+
+def _keep_best(root: GrowingNode, saving: Callable[[GrowingNode], float]) -> None:
+    nodes = list(root.walk())
     kept = _best_subtree(nodes, saving) if _beats_chance(root) else {}
     for node in nodes:
         if node.children and node not in kept:

@@ -25,13 +25,13 @@ def reconciled(
     if (sums == np.array([node.counts for node in nodes])[:, None]).all():
         return [*nodes], counts
 
-    is_kept, totals = sums.sum(axis=2).min(axis=1) > 0, sums.max(axis=1)
+    is_kept, totals = layout.rows_in(sums).min(axis=1) > 0, sums.max(axis=1)
     short = ((totals[:, None] - sums) * is_kept[:, None, None]).ravel()
     column, label = np.divmod(short.nonzero()[0], classes)
     kept = is_kept[columns // features]
     added = keys[columns.searchsorted(column)] // classes * classes + label
     keys, at = np.unique(np.concatenate([keys[kept], added]), return_inverse=True)
     rows = np.bincount(at, np.concatenate([rows[kept], short[short > 0]])).astype(np.int64)
-    for node, its_counts in zip(nodes, totals.tolist(), strict=True):
-        node.counts, node.rows = tuple(its_counts), sum(its_counts)
+    for node, its_counts in zip(nodes, totals, strict=True):
+        node.counts, node.rows = tuple(its_counts.tolist()), int(layout.rows_in(its_counts))
     return [node for node, keep in zip(nodes, is_kept, strict=True) if keep], Counts(keys, rows)

@@ -25,10 +25,20 @@ class Selection(NamedTuple):
 class FeatureSelector:
     """Picks each node's column. It must see the levels in order, from the root down."""
 
-    def __init__(self, settings: Settings, features: int, rows: int, min_score: float) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        features: int,
+        rows: int,
+        min_score: float,
+        *,
+        lookahead_levels: int | None = None,
+    ) -> None:
         self._settings = settings
         self._min_score = min_score
-        self._lookahead_levels = 0 if settings.classic else penalties.lookahead_levels(rows)
+        if lookahead_levels is None:
+            lookahead_levels = 0 if settings.classic else penalties.lookahead_levels(rows)
+        self._lookahead_levels = lookahead_levels
         default_min_gain = CLASSIC_MIN_GAIN if settings.classic else 0.0
         self._min_gain = default_min_gain if settings.min_gain is None else settings.min_gain
         # Whole bits, so that the order of the batches cannot change their sum.
@@ -58,7 +68,7 @@ class FeatureSelector:
             if is_ratio
             else gains
         )
-        allowed = shown >= self._min_gain - TIE
+        allowed = (shown >= self._min_gain - TIE) & (scores > penalties.BELOW_ANY_SCORE)
         if self._settings.prune:
             columns = np.count_nonzero(gains != NO_CANDIDATE, axis=1, keepdims=True)
             floor = self._min_score + penalties.choice_bits(columns)

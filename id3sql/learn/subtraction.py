@@ -123,7 +123,8 @@ class HistogramBuilder:
         self, parents: Sequence[GrowingNode]
     ) -> tuple[list[GrowingNode], list[_ChildToCount]]:
         largest_children, wanted = [], []
-        features = len(self._layout.features)
+        layout = self._layout
+        per_row = len(layout.features) * (layout.classes if layout.is_summed else 1)
         for parent in parents:
             largest = _largest_child(parent) if parent.id in self._kept_ids else None
             for child in parent.children:
@@ -133,7 +134,7 @@ class HistogramBuilder:
                 elif largest or child.is_open:
                     child.id = self._next_id
                     self._next_id += 1
-                    entries = min(parent.entries, child.rows * features)
+                    entries = min(parent.entries, child.rows * per_row)
                     wanted.append(_ChildToCount(child, entries, parent.id if largest else FINISHED))
         return largest_children, wanted
 

@@ -2,7 +2,7 @@
 
 from html import escape
 
-from id3sql.report.labels import edge_label, node_label, shape_label
+from id3sql.report.labels import boosting_note, edge_label, node_label, shape_label
 from id3sql.report.legend import Legend, tint
 from id3sql.report.lettering import wrapped
 from id3sql.tree import NodeView, Tree
@@ -38,19 +38,17 @@ def _heading(tree: Tree, legend: Legend) -> str:
     )
     title = _text(f"Tree for {printable(tree.target)}")
     key = _table(f"<tr>{entries}</tr>", 'cellpadding="5"')
-    return _stack(f"<b>{title}</b>", shape_label(tree), key)
+    return _stack(f"<b>{title}</b>", shape_label(tree), *filter(None, [boosting_note(tree)]), key)
 
 
 def _node(tree: Tree, place: NodeView, legend: Legend) -> str:
     label = node_label(tree, place)
-    segments = legend.segments(place.node.counts)
-    widths = {colour: max(1, round(share * _BAR_WIDTH)) for colour, share in segments}
+    widths = [(colour, max(1, round(share * _BAR_WIDTH))) for colour, share in legend.bar(place)]
     cells = "".join(
-        f'<td bgcolor="{colour}" width="{width}" height="8"></td>'
-        for colour, width in widths.items()
+        f'<td bgcolor="{colour}" width="{width}" height="8"></td>' for colour, width in widths
     )
     # Graphviz would share spare width equally among the cells, which misdraws the shares.
-    size = f'fixedsize="true" width="{sum(widths.values())}" height="8"'
+    size = f'fixedsize="true" width="{sum(width for _, width in widths)}" height="8"'
     bar = _table(f"<tr>{cells}</tr>", f'cellpadding="0" {size}')
     mix = ", ".join(shortened(share, 32) for share in label.shares)
     return _stack(f"<b>{_text(label.title)}</b>", bar, label.size, _text(mix))

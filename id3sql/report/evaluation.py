@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 
+from id3sql.evaluation.amounts import RegressionEvaluation
 from id3sql.evaluation.drift import Drift, Level, Movement
 from id3sql.evaluation.metrics import Basis, Evaluation
+from id3sql.evaluation.stored import AnyEvaluation
+from id3sql.report.amounts import amounts_text
 from id3sql.report.columns import aligned
 from id3sql.report.labels import counted
 from id3sql.report.thresholds import cost_text, thresholds_text
@@ -21,7 +24,7 @@ _HEADLINES = {
 
 
 def evaluation_text(
-    evaluation: Evaluation, model: str = "MODEL", positive: str | None = None
+    evaluation: AnyEvaluation, model: str = "MODEL", positive: str | None = None
 ) -> str:
     """`model` and `positive` are for any command that it suggests."""
     heading = [f"Measured on {evaluation.basis.words}: {counted(evaluation.rows, 'row')}"]
@@ -35,6 +38,10 @@ def evaluation_text(
     blocks = [
         "\n".join(heading),
         "\n".join(f"Note: {printable(note)}" for note in evaluation.notes),
+    ]
+    if isinstance(evaluation, RegressionEvaluation):
+        return "\n\n".join(filter(None, [*blocks, amounts_text(evaluation)]))
+    blocks += [
         aligned((), headline_figures(evaluation)),
         _classes_text(evaluation),
         _confusion_text(evaluation),
@@ -159,6 +166,8 @@ def drift_text(drift: Drift) -> str:
     ]
     if any(each.level is Level.UNKNOWN for each in drift.columns.values()):
         blocks.append("The imported model has no training counts for the columns marked unknown.")
+    if drift.note:
+        blocks.append(f"Note: {printable(drift.note)}")
     return "\n\n".join(block for block in blocks if block)
 
 

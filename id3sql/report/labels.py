@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from id3sql.tree import Key, NodeView, Tree
+from id3sql.tree import Key, Node, NodeView, Tree
 from id3sql.tree.words import condition_words, percent, printable, value_words
 
 _MAX_CLASSES = 3
@@ -16,7 +16,10 @@ class NodeLabel:
     """The column that a Key tests, or a leaf's answer."""
     size: str
     shares: tuple[str, ...]
-    """The commonest classes with their shares of the node's rows, then the rest together."""
+    """The commonest classes with their shares of the node's rows, then the rest together.
+
+    For an amount: its mean and its spread.
+    """
 
     @property
     def mix(self) -> str:
@@ -28,7 +31,18 @@ class NodeLabel:
 
 
 def node_label(tree: Tree, place: NodeView) -> NodeLabel:
-    node, rows = place.node, place.rows
+    node = place.node
+    title = f"{printable(node.column)}?" if isinstance(node, Key) else tree.words(node.label)
+    if node.amounts:
+        shares = (
+            f"mean {tree.words(node.amounts.mean)}",
+            f"spread {tree.words(node.amounts.spread)}",
+        )
+        return NodeLabel(title, counted(place.rows, "row"), shares)
+    return NodeLabel(title, counted(place.rows, "row"), _class_shares(tree, node, place.rows))
+
+
+def _class_shares(tree: Tree, node: Node, rows: int) -> tuple[str, ...]:
     present = [at for at, count in enumerate(node.counts) if count]
     present.sort(key=lambda at: -node.counts[at])
     shown = present if len(present) <= _MAX_CLASSES + 1 else present[:_MAX_CLASSES]
@@ -37,11 +51,7 @@ def node_label(tree: Tree, place: NodeView) -> NodeLabel:
     form = "{} ({})" if any(words[-1].isdigit() for words, _ in parts) else "{} {}"
     if rest := present[len(shown) :]:
         parts.append((f"{len(rest):,} others", sum(node.counts[at] for at in rest)))
-    return NodeLabel(
-        title=f"{printable(node.column)}?" if isinstance(node, Key) else value_words(node.label),
-        size=counted(rows, "row"),
-        shares=tuple(form.format(words, percent(count / rows)) for words, count in parts),
-    )
+    return tuple(form.format(words, percent(count / rows)) for words, count in parts)
 
 
 def edge_label(tree: Tree, place: NodeView, most_values: int | None = None) -> str:
@@ -65,6 +75,15 @@ def shape_label(tree: Tree) -> str:
     """Such as `14 rows, 5 leaves, depth 2`."""
     leaves = counted(tree.leaves, "leaf", "leaves")
     return f"{counted(tree.rows, 'row')}, {leaves}, depth {tree.depth}"
+
+
+def boosting_note(tree: Tree) -> str:
+    """For whatever shows the readable tree of a model that has more."""
+    if tree.boosting is None:
+        return ""
+    more = counted(len(tree.boosting.trees), "more tree")
+    leaves = counted(tree.boosting.leaves, "leaf", "leaves")
+    return f"This is the readable tree. Scores come from its sum with {more}, of {leaves} in all."
 
 
 def counted(number: int, one: str, many: str | None = None) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from id3sql.tree import Tree
+from id3sql.tree import NodeView, Tree, Value
 from id3sql.tree.words import value_words
 
 # Okabe and Ito's palette and two of Paul Tol's colours, which colour-blind readers tell apart.
@@ -17,40 +17,55 @@ _COLOURS = (
     "#332288",
     "#882255",
 )
+_RISING = ("#9ecae1", "#4a98c9", "#1764ab", "#08306b")
 _GREY = "#b4bac2"
+_BLANK = "#e9ecf0"
 
 
 class Legend:
-    """The commonest classes have a colour each, and the rest share grey."""
+    """The commonest classes have a colour each, and the rest share grey. Amounts darken."""
 
     def __init__(self, tree: Tree) -> None:
-        by_size = sorted(range(len(tree.classes)), key=lambda at: -tree.root.counts[at])
-        self._coloured = sorted(by_size[: len(_COLOURS)])
-        self._colours = {
-            tree.classes[at]: colour for at, colour in zip(self._coloured, _COLOURS, strict=False)
-        }
-        self.entries = [(value_words(label), colour) for label, colour in self._colours.items()]
+        self._tree = tree
+        groups = tree.groups
+        palette: Sequence[str] = _COLOURS
+        by_size = [*range(len(groups))]
+        if tree.regression:
+            palette = _RISING[:: 1 if len(groups) > 2 else 3]
+            amounts = [each.label for each in tree.places]
+            self._lowest, self._highest = min(0, *amounts), max(0, *amounts)
+        else:
+            by_size.sort(key=lambda at: -tree.root.counts[at])
+        self._colours = dict(zip(sorted(by_size[: len(palette)]), palette, strict=False))
+        self.entries = [(value_words(groups[at]), colour) for at, colour in self._colours.items()]
         """The name and colour of each entry."""
-        if rest := by_size[len(_COLOURS) :]:
-            only = value_words(tree.classes[rest[0]])
+        if rest := by_size[len(palette) :]:
+            only = value_words(groups[rest[0]])
             self.entries.append((f"{len(rest):,} others" if len(rest) > 1 else only, _GREY))
 
-    def colour(self, label: object) -> str:
-        return self._colours.get(label, _GREY)
+    def colour(self, label: Value) -> str:
+        return self.colour_at(self._tree.group_of(label))
+
+    def colour_at(self, group: int) -> str:
+        return self._colours.get(group, _GREY)
 
     def distinct_colours(self, labels: Collection[object]) -> list[str]:
         """For a few classes side by side. A grey one borrows a colour that none of them has."""
-        own = [self._colours.get(label) for label in labels]
+        own = [self._colours.get(self._tree.group_of(label)) for label in labels]
         spare = (colour for colour in _COLOURS if colour not in own)
         return [colour or next(spare, _GREY) for colour in own]
 
-    def segments(self, counts: Sequence[int]) -> list[tuple[str, float]]:
-        """The colour and share of each part of a bar that shows these class counts."""
-        rows = sum(counts)
-        parts = [counts[at] for at in self._coloured]
-        parts.append(rows - sum(parts))
+    def bar(self, place: NodeView) -> list[tuple[str, float]]:
+        """The colour and share of each part of a bar that shows a node's classes, or its amount."""
+        if self._tree.regression:
+            width = self._highest - self._lowest or 1
+            low, high = ((each - self._lowest) / width for each in sorted((0, place.label)))
+            parts = [(_BLANK, low), (self.colour(place.label), high - low), (_BLANK, 1 - high)]
+            return [each for each in parts if each[1] > 0]
+        counts = [place.node.counts[at] for at in self._colours]
+        counts.append(place.rows - sum(counts))
         colours = (*self._colours.values(), _GREY)
-        return [(colour, part / rows) for colour, part in zip(colours, parts, strict=True) if part]
+        return [(colour, n / place.rows) for colour, n in zip(colours, counts, strict=True) if n]
 
 
 def tint(colour: str) -> str:

@@ -10,6 +10,7 @@ from id3sql.evaluation.comparison import (
     rows_words,
 )
 from id3sql.evaluation.diff import Difference, RuleChange
+from id3sql.report.amounts import size_words
 from id3sql.report.columns import aligned
 from id3sql.report.labels import counted
 from id3sql.store import Model, Version
@@ -58,8 +59,9 @@ def verdict_text(verdict: Verdict, live: str, candidate: str) -> str:
         (MEASURE_NAMES[name], f"{each.live:.3f}", f"{each.candidate:.3f}", f"{each.margin:.3f}")
         for name, each in comparison.measures.items()
     ]
-    accuracies = (f"{each.accuracy:.3f}" for each in (comparison.live, comparison.candidate))
-    table = [*figures, ("accuracy (not judged)", *accuracies, "")]
+    [(name, others)] = comparison.unjudged.items()
+    shown = map(size_words, others) if name == "rmse" else (f"{each:.3f}" for each in others)
+    table = [*figures, (f"{name.replace('rmse', 'RMSE')} (not judged)", *shown, "")]
     lines = [
         f"Compared on {rows_words(comparison)}:",
         aligned(("", live, candidate, "margin"), table),
@@ -90,6 +92,11 @@ def _answers(difference: Difference) -> str:
     share = percent(changed / max(rows, 1), 1)
     title = source_title(difference.table or "")
     lines = [f"{changed:,} of {counted(rows, 'row')} in {title} change prediction ({share})."]
+    if (amounts := difference.amounts) and changed:
+        lines.append(
+            f"A row's prediction moves by {size_words(amounts.mean_absolute)} on average, and their"
+            f" mean by {size_words(amounts.mean)}."
+        )
     if changes := difference.changes:
         table = [(value_words(a), value_words(b), f"{n:,}") for a, b, n in changes[:_MAX_CHANGES]]
         lines.append(indent(aligned(("from", "to", "rows"), table), "  "))
@@ -113,7 +120,8 @@ def _settings(difference: Difference) -> str:
 def _rules(difference: Difference) -> str:
     kinds = {kind: [each for each in difference.rules if each.change == kind] for kind in _MARKS}
     tally = ", ".join(f"{len(rules):,} {kind}" for kind, rules in kinds.items())
-    lines = [f"Rules: {difference.rules_unchanged:,} unchanged, {tally}"]
+    whose = " of the readable trees" * difference.is_boosted
+    lines = [f"Rules{whose}: {difference.rules_unchanged:,} unchanged, {tally}"]
     for kind, rules in kinds.items():
         lines += [f"{_MARKS[kind]} {_rule(each)}" for each in rules[:_MAX_RULES_PER_KIND]]
         if len(rules) > _MAX_RULES_PER_KIND:
@@ -123,5 +131,9 @@ def _rules(difference: Difference) -> str:
 
 
 def _rule(change: RuleChange) -> str:
-    labels = (value_words(each) for each in (change.old, change.new) if each is not None)
+    labels = (
+        f"{each:.7g}" if isinstance(each, float) else value_words(each)
+        for each in (change.old, change.new)
+        if each is not None
+    )
     return f"IF {change.rule} THEN {' → '.join(labels)}  [{counted(change.rows, 'row')}]"

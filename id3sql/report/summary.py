@@ -2,16 +2,19 @@
 
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from textwrap import indent
 from typing import Any
 
-from id3sql.evaluation.evaluate import training_accuracy
-from id3sql.evaluation.metrics import Basis
-from id3sql.evaluation.stored import stored_evaluations
+from id3sql.evaluation.amounts import RegressionEvaluation
+from id3sql.evaluation.comparison import ranking_power
+from id3sql.evaluation.evaluate import training_accuracy, training_evaluation
+from id3sql.evaluation.metrics import Basis, Evaluation
+from id3sql.evaluation.stored import fair_evaluations
+from id3sql.report.amounts import r2_words, size_words
 from id3sql.report.columns import aligned
 from id3sql.report.evaluation import decimal
-from id3sql.report.labels import counted, shape_label
+from id3sql.report.labels import boosting_note, counted, shape_label
 from id3sql.report.segments import segments_text
 from id3sql.report.text import tree_text
 from id3sql.tree import Tree
@@ -32,7 +35,9 @@ class TrainingPlan:
 
     rows: int
     target: str
+    task: str
     class_count: int
+    """0 for regression."""
     columns: Mapping[str, str]
     """How each candidate column would be split."""
     left_out: Mapping[str, str]
@@ -61,10 +66,14 @@ def plan_text(plan: TrainingPlan) -> str:
     if plan.sample_rows < plan.rows:
         more = "; several more if there is a class too rare to be in the sample"
         sampled = f"a sample of about {plan.sample_rows:,} rows; the counts are of all"
+    task = (
+        f"of {counted(plan.class_count, 'class', 'classes')}"
+        if plan.class_count
+        else "an amount, by regression"
+    )
     return "\n".join(
         [
-            f"Would train on {rows} to predict {printable(plan.target)},"
-            f" of {counted(plan.class_count, 'class', 'classes')}.\n",
+            f"Would train on {rows} to predict {printable(plan.target)}, {task}.\n",
             aligned(("column", "use"), [(printable(name), use) for name, use in uses]) + "\n",
             f"Splits from:    {sampled}",
             f"Table scans:    {plan.scans}{', and one for each level' * plan.scans_a_level}{more}",
@@ -78,12 +87,13 @@ def plan_text(plan: TrainingPlan) -> str:
 
 def summary_text(tree: Tree) -> str:
     blocks = [
-        f"Tree for {printable(tree.target)}: {shape_label(tree)}",
+        f"{'Regression tree' if tree.regression else 'Tree'} for {printable(tree.target)}: {shape_label(tree)}",
         "" if tree.rare_class is None else segments_text(segments(tree, top=_TOP_SEGMENTS)),
-        _top_text(tree),
+        _top_text(replace(tree, boosting=None) if tree.boosting else tree),
+        boosting_note(tree),
         decision_text(tree),
         _importance_text(tree),
-        _accuracy_text(tree),
+        _fit_text(tree),
         "\n".join(f"Warning: {warning}" for warning in leakage_warnings(tree)),
         _sample_text(tree),
         _left_out_text(tree),
@@ -97,8 +107,12 @@ def summary_document(tree: Tree) -> dict[str, Any]:
     training = tree.training
     return {
         "target": tree.target,
+        "task": tree.task,
+        "weight": tree.settings.weight,
+        "boosted_trees": len(tree.boosting.trees) if tree.boosting else 0,
+        "boosted_leaves": tree.boosting.leaves if tree.boosting else 0,
         "classes": [to_json(label) for label in tree.classes],
-        "class_counts": list(tree.root.counts),
+        "class_counts": list(tree.root.counts) if tree.classes else [],
         "class_weights": tree.decision.weights and list(tree.decision.weights),
         "positive": None if tree.positive is None else to_json(tree.classes[tree.positive]),
         "threshold": tree.decision.threshold,
@@ -113,9 +127,10 @@ def summary_document(tree: Tree) -> dict[str, Any]:
         "counting_path": training.counting_path,
         "importances": tree.importances,
         "majority": to_json(tree.majority),
-        "baseline": _baseline(tree),
-        "training_accuracy": training_accuracy(tree),
-        "evaluations": [evaluation.to_dict() for evaluation in stored_evaluations(tree)],
+        "baseline": None if tree.regression else _baseline(tree),
+        "training_accuracy": None if tree.regression else training_accuracy(tree),
+        "training_r2": ranking_power(training_evaluation(tree)) if tree.regression else None,
+        "evaluations": [evaluation.to_dict() for evaluation in fair_evaluations(tree)],
         "held_out_from": training.held_out_from,
         "segments": segments(tree, top=_TOP_SEGMENTS).to_dict(),
         "giveaways": list(training.giveaways),
@@ -134,6 +149,8 @@ def leakage_warnings(tree: Tree) -> list[str]:
 
 def training_notes(tree: Tree) -> list[str]:
     notes = [printable(note) for note in tree.training.notes]
+    if tree.settings.weight is not None:
+        notes.append(f"Every count of rows is a sum of {printable(tree.settings.weight)}.")
     if missing := tree.training.rows_without_target:
         rows = counted(missing, "row")
         notes.insert(0, f"Training left out {rows} where {printable(tree.target)} is NULL.")
@@ -215,7 +232,29 @@ def _importance_text(tree: Tree) -> str:
     return "Column importance:\n" + indent(aligned((), rows), "  ")
 
 
-def _accuracy_text(tree: Tree) -> str:
+def _fit_text(tree: Tree) -> str:
+    rows = _amount_rows(tree) if tree.regression else _accuracy_rows(tree)
+    text = aligned((), rows)
+    if latest := latest_rows_text(tree):
+        text += f"\n{latest}"
+    if len(rows) == 1:
+        text += "\nTraining rows flatter a tree. For a fair figure, add --holdout 0.2 or --cv 5."
+    heading = ("R²" if tree.regression else "Accuracy") + " of the whole sum" * bool(tree.boosting)
+    return f"{heading}:\n" + indent(text, "  ")
+
+
+def _amount_rows(tree: Tree) -> list[tuple[str, str, str]]:
+    rows = []
+    for each in (training_evaluation(tree), *fair_evaluations(tree)):
+        assert isinstance(each, RegressionEvaluation)
+        errors = f"RMSE {size_words(each.rmse)}, against {size_words(each.baseline_rmse)} by guessing the mean"
+        if each.basis is not Basis.TRAINING:
+            errors += f"; MAE {size_words(each.mae)}; {counted(each.rows, 'row')}"
+        rows.append((f"on {each.basis.words}", r2_words(each.r2), errors))
+    return rows
+
+
+def _accuracy_rows(tree: Tree) -> list[tuple[str, str, str]]:
     guess = f"always guessing {value_words(tree.majority)}"
     rows = [
         (
@@ -224,7 +263,8 @@ def _accuracy_text(tree: Tree) -> str:
             f"baseline {percent(_baseline(tree), 1)}, {guess}",
         )
     ]
-    for evaluation in stored_evaluations(tree):
+    for evaluation in fair_evaluations(tree):
+        assert isinstance(evaluation, Evaluation)
         details = [f"baseline {percent(evaluation.baseline, 1)}"]
         if evaluation.auc is not None:
             details.append(f"AUC {decimal(evaluation.auc)}")
@@ -237,12 +277,7 @@ def _accuracy_text(tree: Tree) -> str:
         details.append(counted(evaluation.rows, "row"))
         accuracy = percent(evaluation.accuracy, 1)
         rows.append((f"on {evaluation.basis.words}", accuracy, ", ".join(details)))
-    text = aligned((), rows)
-    if latest := latest_rows_text(tree):
-        text += f"\n{latest}"
-    if len(rows) == 1:
-        text += "\nTraining rows flatter a tree. For a fair figure, add --holdout 0.2 or --cv 5."
-    return "Accuracy:\n" + indent(text, "  ")
+    return rows
 
 
 def _left_out_text(tree: Tree) -> str:

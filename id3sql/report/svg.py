@@ -5,7 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 
-from id3sql.report.labels import counted, cut_label, edge_label, node_label, shape_label
+from id3sql.report.labels import (
+    boosting_note,
+    counted,
+    cut_label,
+    edge_label,
+    node_label,
+    shape_label,
+)
 from id3sql.report.layout import Box, arrange, levels
 from id3sql.report.legend import Legend, tint
 from id3sql.report.lettering import packed, text_width, wrapped
@@ -80,6 +87,8 @@ def _picture(tree: Tree, shown: _Shown, style: str = "") -> str:
     about = shape_label(tree)
     if (drawn := sum(map(len, rows))) < len(tree.places):
         about += f". Showing {drawn:,} of {len(tree.places):,} nodes; the HTML page has them all."
+    if note := boosting_note(tree):
+        about = f"{about.removesuffix('.')}. {note}"
     parts, top = _heading(name, about, legend, width)
     parts.append(f'<g transform="translate({(width - tree_width) / 2:.1f})" text-anchor="middle">')
     forks: list[tuple[Box[_Card], float]] = []
@@ -174,7 +183,7 @@ def _node(card: _Card, x: float, top: float, legend: Legend) -> str:
     ]
     y += len(card.title) * _LEADING + 4
     left, span = x - width / 2 + _PADDING, width - 2 * _PADDING
-    for part_colour, share in legend.segments(place.node.counts):
+    for part_colour, share in legend.bar(place):
         parts.append(_rect(left, y, span * share, _BAR, f'fill="{part_colour}"'))
         left += span * share
     y += _BAR + 4

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from textwrap import indent
 from typing import Any
 
+from id3sql.report.amounts import size_words
 from id3sql.report.columns import aligned
-from id3sql.report.labels import counted, cut_label, edge_label, node_label
+from id3sql.report.labels import boosting_note, counted, cut_label, edge_label, node_label
 from id3sql.tree import Explanation, Key, NodeView, Tree
 from id3sql.tree.tree import entropy
 from id3sql.tree.values import to_json
@@ -29,7 +30,7 @@ def tree_text(tree: Tree, max_depth: int | None = None, *, most_values: int | No
             fork, rail = ("└─ ", "   ") if child is place.children[-1] else ("├─ ", "│  ")
             yield from lines(child, margin + fork, margin + rail)
 
-    return "\n".join(lines(tree.places[0], "", ""))
+    return _with_note(tree, "\n".join(lines(tree.places[0], "", "")))
 
 
 def rules_text(tree: Tree) -> str:
@@ -42,20 +43,24 @@ def rules_text(tree: Tree) -> str:
                 f"IF {tree.rule(place)} THEN {printable(tree.target)} = {label.title}"
                 f"  [node {place.id}, {label.details}]"
             )
-    return "\n".join(lines)
+    return _with_note(tree, "\n".join(lines))
 
 
 def gains_text(tree: Tree) -> str:
     """Each node's entropy, and what each candidate column would gain there."""
-    header = ("column", _GAIN_NAMES[tree.settings.criterion], "")
+    name = (
+        "share of the root's variance" if tree.regression else _GAIN_NAMES[tree.settings.criterion]
+    )
+    header = ("column", name, "")
     blocks = []
     for place in tree.places:
         node, label = place.node, node_label(tree, place)
         chosen = node.column if isinstance(node, Key) else None
         outcome = f"leaf {label.title}" if chosen is None else f"split on {printable(chosen)}"
+        bits = "" if tree.regression else f" entropy {entropy(node.counts):.3f} bits;"
         block = [
             f"node {place.id}: {tree.rule(place, most_values=6)}",
-            f"  {label.details}; entropy {entropy(node.counts):.3f} bits; {outcome}",
+            f"  {label.details};{bits} {outcome}",
         ]
         if node.gains:
             ranked = sorted(node.gains.items(), key=lambda item: -round(item[1], 9))
@@ -65,18 +70,24 @@ def gains_text(tree: Tree) -> str:
             ]
             block.append(indent(aligned(header, rows), "    "))
         blocks.append("\n".join(block))
-    return "\n\n".join(blocks)
+    return _with_note(tree, "\n\n".join(blocks))
+
+
+def _with_note(tree: Tree, text: str) -> str:
+    return f"{text}\n\n{boosting_note(tree)}" if tree.boosting else text
 
 
 def explanation_document(explanation: Explanation) -> dict[str, Any]:
     probabilities = explanation.probabilities
     return {
         "prediction": to_json(explanation.label),
-        "confidence": probabilities[explanation.label],
+        "confidence": probabilities.get(explanation.label),
         "probabilities": {str(to_json(label)): share for label, share in probabilities.items()},
         "node_id": explanation.node_id,
         "rule": explanation.rule,
         "rows": explanation.rows,
+        "spread": explanation.spread,
+        "boosted": explanation.is_boosted,
         "unmatched": explanation.unmatched,
         "reasons": list(explanation.reasons),
         "reasons_for": to_json(explanation.reasons_for),
@@ -87,10 +98,17 @@ def explanation_text(explanation: Explanation) -> str:
     """The answer for one row, the rule behind it, and the likeliest classes."""
     probabilities = explanation.probabilities
     tests = explanation.conditions
-    lines = [f"{value_words(explanation.label)} ({percent(probabilities[explanation.label])})"]
+    lines = [explanation.answer]
+    if explanation.is_boosted:
+        lines.append(
+            "  That is from the sum of all trees. The rule and reasons are the readable one's."
+        )
     lines += [f"  {'    and' if at else 'because'} {test}" for at, test in enumerate(tests)]
     rows = counted(explanation.rows, "training row")
-    lines.append(f"  The rule covers {rows} (node {explanation.node_id}).")
+    spread = (
+        "" if explanation.spread is None else f", with a spread of {size_words(explanation.spread)}"
+    )
+    lines.append(f"  The rule covers {rows} (node {explanation.node_id}){spread}.")
     if explanation.unmatched is not None:
         lines.append(
             f"  The tree has no branch for this value of {printable(explanation.unmatched)},"
@@ -98,8 +116,13 @@ def explanation_text(explanation: Explanation) -> str:
         )
     if explanation.reasons:
         label = value_words(explanation.reasons_for)
-        lines += ["", f"What raised the probability of {label}, strongest first:"]
+        lines += [
+            "",
+            f"What raised {'the probability of ' * bool(probabilities)}{label}, strongest first:",
+        ]
         lines += [f"  {at}. {each}" for at, each in enumerate(explanation.reasons, 1)]
+    if not probabilities:
+        return "\n".join(lines)
     ranked = sorted(probabilities.items(), key=lambda item: -item[1])
     table = [(value_words(label), percent(share, 1)) for label, share in ranked]
     if len(ranked) > _MAX_PROBABILITIES + 1:

@@ -81,7 +81,10 @@ def cost_text(evaluation: Evaluation, model: str, positive: str | None) -> str:
 def flagged_text(before: Tree, after: Tree) -> str:
     """What a new threshold does to the training rows."""
     assert after.positive is not None
-    was, now = (training_predictions(each)[after.positive] for each in (before, after))
+    counts = [training_predictions(each) for each in (before, after)]
+    if not all(counts):
+        return "`id3sql evaluate` tells how many rows it flags."
+    was, now = (each[after.positive] for each in counts)
     words = f"It flags {now:,} of {after.rows:,} training rows, where {was:,} were flagged."
     return words if now else f"{words} No probability is that high, so it will raise no alert."
 

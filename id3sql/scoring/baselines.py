@@ -35,12 +35,13 @@ class Baselines:
             if each.version == self.version.number:
                 return RunSummary(**each.summary)
         is_outdated = any(e.accepted and e.set_at >= self.version.created_at for e in stored)
-        if self._is_on_training_rows and not is_outdated:
-            return training_summary(self.tree)
+        trained = training_summary(self.tree)
+        if self._is_on_training_rows and trained.predicted and not is_outdated:
+            return trained
         if not stored:
             return None
         if (carried := self._carried_over(reader, stored[-1])) is None:
-            return training_summary(self.tree)
+            return trained if trained.predicted else None
         self.keep(carried)
         return carried
 

@@ -70,7 +70,7 @@ NO_CHECKS = CheckActions(*(Action.OFF for _ in fields(CheckActions)))
 
 def least_swing(tree: Tree) -> float:
     """Among many classes, a tiny one that triples is no reason to stop the rest."""
-    return min(_MIN_SWING_PER_CLASS * len(tree.classes), _MIN_SWING)
+    return min(_MIN_SWING_PER_CLASS * len(tree.groups), _MIN_SWING)
 
 
 def passes(reader: Reader, tree: Tree, summary: RunSummary, baseline: RunSummary) -> bool:
@@ -173,7 +173,7 @@ class Checks:
         Those rows must now be far from the baseline, and either were not or have jumped.
         """
         action, baseline = self._actions.mix, self._baseline
-        if action is Action.OFF or baseline is None or not baseline.rows:
+        if action is Action.OFF or baseline is None or not (baseline.rows and baseline.predicted):
             return []
         usual = _Share(Sql("usual"), sql("{}", baseline.rows))
         whole = _Share(Sql("whole_share"), _TOTAL)
@@ -212,7 +212,7 @@ class Checks:
         """A row for each class: its rows and share among all rows, and among those with scores."""
         query, classes = self._query, []
         for at, before in zip(query.watched, baseline.predicted, strict=True):
-            usual, label = before / baseline.rows, value_words(query.tree.classes[at])
+            usual, label = before / baseline.rows, value_words(query.tree.groups[at])
             words = self._dialect.text(f"now {label}, against {usual:.1%} at the baseline.")
             classes.append(
                 sql("SELECT {} AS place, {} AS usual, {} AS words", at, self._number(usual), words)

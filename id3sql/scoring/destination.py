@@ -8,7 +8,9 @@ from id3sql.engines.catalog import Catalog
 from id3sql.engines.session import Session
 from id3sql.errors import RefusedError, UsageError
 from id3sql.scoring.job import ScoringJob
+from id3sql.sql.compose import sql
 from id3sql.sql.dialect import Dialect
+from id3sql.sql.model import prediction_form
 from id3sql.sql.schema import Column, TableName, TypeName
 from id3sql.table.marks import scores_comment, scores_mark
 from id3sql.table.source import Source, find_table
@@ -105,10 +107,17 @@ def check_fits(
         problem = f"would round {rounding[0]!r}, which it holds as {columns[rounding[0]].type}"
         mend = f"Change that column to {dialect.types[_NUMBERS[rounding[0]]]}"
     elif not _holds_labels(dialect, kind := columns["prediction"].kind or Kind.TEXT, tree):
-        problem = f"holds {kind} predictions, but this model's are {tree.target_kind}"
+        problem = f"holds {kind} predictions, but this model's are {prediction_form(tree)[0]}"
+    elif tree.regression and _holds_classes(catalog.session, destination):
+        problem = "holds the scores of classes, but this model predicts an amount"
     else:
         return
     raise RefusedError(f"{job.into!r} {problem}. {mend}, or drop the table first.")
+
+
+def _holds_classes(session: Session, destination: Destination) -> bool:
+    first = sql("SELECT confidence FROM {} LIMIT 1", session.dialect.quote(*destination.name))
+    return session.value(first) is not None
 
 
 def _is_plain(column: Column, kind: Kind) -> bool:
@@ -117,7 +126,7 @@ def _is_plain(column: Column, kind: Kind) -> bool:
 
 
 def _holds_labels(dialect: Dialect, kind: Kind, tree: Tree) -> bool:
-    wanted = dialect.label_kind(tree.target_kind, tree.classes)
+    wanted = dialect.label_kind(*prediction_form(tree))
     if (kind, wanted) == (Kind.INTEGER, Kind.BOOLEAN):
         return not dialect.has_strict_types
     return dialect.types[kind] == dialect.types[wanted]

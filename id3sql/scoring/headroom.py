@@ -51,7 +51,7 @@ class Headroom:
             usual = number(baseline.unseen.get(name, 0) / rows)
             excess = sql("MAX({} - total * {})", unseen_name(at), usual)
             terms.append(sql("{} / {}", excess, number(UNSEEN_SHARE)))
-        classes = zip(self._query.watched, baseline.predicted, strict=True)
+        classes = zip(self._query.watched, baseline.predicted, strict=False)
         for at, before in classes if actions.mix is not Action.OFF else ():
             less = min(before, rows - before)
             by_odds = less / rows - less / (less + ODDS_SWING * (rows - less))

@@ -13,8 +13,8 @@ from id3sql.engines.work_tables import StageTable, WorkTables
 from id3sql.scoring.destination import SCORE_COLUMNS, Destination
 from id3sql.scoring.reasons import ReasonColumns, reason_type
 from id3sql.scoring.summary import SUMMARY_TABLE, SummaryQuery
-from id3sql.sql.compose import TRUE, Part, Sql, all_of, any_of, case, sql
-from id3sql.sql.export import answer_columns
+from id3sql.sql.compose import NULL, TRUE, Part, Sql, all_of, any_of, case, sql
+from id3sql.sql.model import PREDICTION, band_of, node_answers, prediction_form
 from id3sql.sql.schema import TypeName
 from id3sql.table.reader import Reader
 from id3sql.tree import Kind, Tree
@@ -40,17 +40,20 @@ class Stage:
         self._table = work.name(Sql("id3sql_stage"))
         self._answers_table = work.name(Sql("id3sql_answers"))
         self._reasons = reasons.outputs(source.dialect, tree)
-        self._answers = {**answer_columns(source.dialect, tree), **self._reasons}
+        self._answers = {**node_answers(source.dialect, tree), **self._reasons}
         self._key = {sql("k{}", at): column for at, column in enumerate(source.key)}
         types = zip(self._key, self._catalog.key_types(source.key), strict=True)
         self._key_types = {name: sql("{} NOT NULL", each) for name, each in types}
         self.summary_table = work.name(SUMMARY_TABLE)
         self.summary = SummaryQuery(source, tree)
+        self._numbers = self.summary.sum.numbers if self.summary.sum else {}
 
     def staged(self, version: int) -> Staged:
         """What a Publisher needs to know of it."""
         tree, key = self._tree, [column.name for column in self._source.key]
-        labels = self._dialect.label_literals(tree.target_kind, tree.classes)
+        answer_id = Sql("staged.answer_id")
+        if tree.boosting:
+            answer_id = self._dialect.quotient(answer_id, len(tree.groups) + 1)
         return Staged(
             table=self._table,
             answers_table=self._answers_table,
@@ -59,10 +62,12 @@ class Stage:
             key_types=self._key_types,
             answer_types=self._answer_types(),
             version=version,
-            label_kind=tree.target_kind,
+            answer_key=answer_id,
+            row_types=dict.fromkeys(self._numbers, self._dialect.types[Kind.FLOAT]),
+            scores=self._scores(),
+            label_kind=prediction_form(tree)[0],
             text_columns=[*self._reasons],
-            labels={at: labels[at] for at in self.summary.watched},
-            other_class=len(labels),
+            old_class=self._class_of(Sql("old.prediction")),
             answer_class=self.summary.answer_class,
             user_values_test=self._catalog.user_values_test(
                 self._destination.name, [*key, *SCORE_COLUMNS, *self._reasons]
@@ -73,18 +78,22 @@ class Stage:
         """With `only` some rows, any of those that have left the filter come with no answer."""
         text, integer = self._dialect.text, self._dialect.types[Kind.INTEGER]
         answers = [
-            [self.summary.answer_id(each), *(of(each) for of in self._answers.values())]
+            [
+                each.id if self._tree.boosting else self.summary.answer_id(each),
+                *(of(each) for of in self._answers.values()),
+            ]
             for each in self._tree.places
         ]
         answer_types = {Sql("answer_id"): integer, **self._answer_types(room=1)}
         values, checks = dict(self.summary.row_columns), []
-        source = self._source
+        source, layers = self._source, self.summary.layers
         # Outside the filter, only a primary key is sure to be a key.
         if only and source.filters and set(source.key) == set(source.primary_key):
-            values = {name: case([(all_of(source.filters), each)]) for name, each in values.items()}
+            is_kept = sql("{} = 1", layers.carry(case([(all_of(source.filters), 1)])))
+            values = {name: case([(is_kept, each)]) for name, each in values.items()}
             source = replace(source, filters=())
         if faults := self._key_faults():
-            values[_KEY_FAULT] = case((test, at) for at, test in enumerate(faults))
+            values[_KEY_FAULT] = layers.carry(case((test, at) for at, test in enumerate(faults)))
             words = case(
                 (sql("key_fault = {}", at), text(w)) for at, w in enumerate(faults.values())
             )
@@ -93,11 +102,18 @@ class Stage:
             )
         stage = StageTable(
             name=self._table,
-            columns=self._key_types | dict.fromkeys(values, integer),
+            columns=self._key_types
+            | dict.fromkeys(values, integer)
+            | dict.fromkeys(self._numbers, self._dialect.types[Kind.FLOAT]),
             key=list(self._key),
             is_searched=self._destination.exists,
-            rows=source.select(
-                [*(each.raw for each in source.key), *values.values()], only or TRUE
+            rows=layers.select(
+                source.filtered(only or TRUE).select,
+                [
+                    *(layers.carry(each.raw) for each in source.key),
+                    *values.values(),
+                    *self._numbers.values(),
+                ],
             ),
             expected_rows=expected_rows,
         )
@@ -130,12 +146,41 @@ class Stage:
             " Name columns that identify every row with --key."
         )
 
+    def _scores(self) -> dict[Sql, Sql]:
+        """A sum of trees gets only its node's id and reasons from the table of answers."""
+        scores = {name: sql("answer.{}", name) for name in self._answers}
+        if (model := self.summary.sum) is None:
+            return scores
+        if self._tree.classes:
+            own, label = (
+                scores[PREDICTION],
+                model.label(sql("staged.{}", self.summary.answer_class)),
+            )
+            scores[PREDICTION] = sql("COALESCE({}, {})", label, own)  # for the column's type
+            is_overruled = self._dialect.differ(own, label, self._tree.target_kind)
+            for name in self._reasons if self._tree.has_reasons_by_label else ():
+                scores[name] = case([(is_overruled, NULL)], scores[name])
+        return scores | {name: sql("staged.{}", name) for name in self._numbers}
+
+    def _class_of(self, prediction: Sql) -> Sql:
+        """The index of its class or band. Classes that no check watches are taken as one."""
+        tree, dialect = self._tree, self._dialect
+        if tree.regression:
+            return band_of(dialect, tree.regression, prediction)
+        labels = dialect.label_literals(tree.target_kind, tree.classes)
+        arms = [
+            (sql("NOT ({})", dialect.differ(prediction, labels[at], tree.target_kind)), at)
+            for at in self.summary.watched
+        ]
+        return case(arms, len(labels))
+
     def _answer_types(self, **room: int) -> dict[Sql, Sql]:
-        label = self._dialect.label_type(self._tree.target_kind, self._tree.classes, **room)
+        kind, labels = prediction_form(self._tree)
+        label = self._dialect.label_type(kind, labels, **room)
         double = self._dialect.types[Kind.FLOAT]
         types = [
             sql("{} NOT NULL", label),
-            sql("{} NOT NULL", double),
+            double if self._tree.regression else sql("{} NOT NULL", double),
             double,
             Sql("INTEGER NOT NULL"),
             *(reason_type(self._dialect) for _ in self._reasons),

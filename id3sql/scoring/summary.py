@@ -7,8 +7,10 @@ from typing import Any
 from id3sql.evaluation.look_alikes import is_look_alike
 from id3sql.evaluation.unseen import far_ranges, is_unseen, training_predictions
 from id3sql.sql.case import tree_route
-from id3sql.sql.compose import FALSE, Sql, case, join, sql
+from id3sql.sql.compose import FALSE, Sql, case, join, one_of, sql
 from id3sql.sql.export import has_no_answer
+from id3sql.sql.layers import Layers, named
+from id3sql.sql.model import SumSql
 from id3sql.table.reader import Reader
 from id3sql.table.source import Source
 from id3sql.tree import NodeView, Tree
@@ -26,26 +28,38 @@ class RunSummary:
 
     rows: int
     predicted: Sequence[int]
-    """Rows for each of the tree's `watched_classes`."""
+    """Rows for each of the tree's `watched_classes`; empty if that is not known."""
     unseen: Mapping[str, int]
     """For each column, the rows with a value that it never had in training."""
 
 
 def watched_classes(tree: Tree) -> list[int]:
-    """The indexes of all classes or, where there are very many, of the commonest."""
+    """The indexes of all classes or, where there are very many, of the commonest.
+
+    To a run, a regression model's bands of amounts are its classes.
+    """
+    if tree.regression:
+        return list(range(len(tree.groups)))
     commonest = sorted(range(len(tree.classes)), key=lambda at: -tree.root.counts[at])
     return sorted(commonest[:_MAX_WATCHED_CLASSES])
 
 
 def training_summary(tree: Tree) -> RunSummary:
-    """Its `unseen` is the most that `is_unseen` can find among the training rows."""
-    predicted = training_predictions(tree)
+    """Its `unseen` is the most that `is_unseen` can find among the training rows.
+
+    A run counts each row once, so weighted counts tell little of what it will find.
+    """
+    is_weighted = tree.settings.weight is not None
+    predicted = [] if is_weighted else training_predictions(tree)
     unseen = {}
     for name, feature in tree.features.items():
         codes = [feature.last_code] if feature.is_pooled else far_ranges(tree, feature)
         if codes:
-            unseen[name] = sum(feature.counts[code] for code in codes)
-    return RunSummary(tree.rows, [predicted[at] for at in watched_classes(tree)], unseen)
+            rows = sum(feature.counts[code] for code in codes)
+            unseen[name] = tree.rows if rows and is_weighted else rows
+    return RunSummary(
+        tree.rows, predicted and [predicted[at] for at in watched_classes(tree)], unseen
+    )
 
 
 class SummaryQuery:
@@ -57,9 +71,10 @@ class SummaryQuery:
     def __init__(self, source: Source, tree: Tree) -> None:
         self.tree = tree
         self.watched = watched_classes(tree)
-        self._class_of = {label: at for at, label in enumerate(tree.classes)}
-        self._no_answer = len(tree.classes)
+        self._no_answer = len(tree.groups)
         dialect, columns = source.dialect, source.columns_for(tree)
+        self.layers = Layers(dialect)
+        self.sum = SumSql(self.layers, columns, tree, tree.boosting) if tree.boosting else None
         tests = {
             name: is_unseen(dialect, columns[name], tree, each)
             for name, each in tree.features.items()
@@ -75,14 +90,16 @@ class SummaryQuery:
             bits = bit if alike == FALSE else case([(alike, 3 * bit)], bit)
             flags.setdefault(column, []).append(case([(tests[name], bits)], 0))
         self.row_columns = {
-            Sql("answer_id"): tree_route(dialect, columns, tree, self.answer_id),
-            **{column: join(bits, " + ") for column, bits in flags.items()},
+            Sql("answer_id"): self._answer_of(self.sum)
+            if self.sum
+            else tree_route(dialect, columns, tree, self.answer_id),
+            **{column: self.layers.carry(join(bits, " + ")) for column, bits in flags.items()},
         }
-        """What to work out for each row of the source."""
+        """What to work out for each row of the source, as outputs of the `layers`."""
 
     def answer_id(self, place: NodeView) -> int:
         is_error = has_no_answer(self.tree, place)
-        label = self._no_answer if is_error else self._class_of[place.label]
+        label = self._no_answer if is_error else self.tree.group_of(place.label)
         return place.id * (self._no_answer + 1) + label
 
     @property
@@ -122,6 +139,11 @@ class SummaryQuery:
         unseen = dict(zip(self.flagged, rest[len(self.watched) :], strict=False))
         return RunSummary(total, rest[: len(self.watched)], unseen)
 
+    def _answer_of(self, model: SumSql) -> Sql:
+        stuck = [each.id for each in self.tree.places if has_no_answer(self.tree, each)]
+        label = case([(one_of(model.node, stuck), self._no_answer)] * bool(stuck), model.group)
+        return sql("{} * {} + {}", model.node, self._no_answer + 1, label)
+
     @staticmethod
     def _flag(at: int) -> tuple[Sql, int]:
         """Its bit, after which comes that of a look-alike."""
@@ -143,6 +165,7 @@ def look_alike_name(at: int) -> Sql:
 def measure(reader: Reader, tree: Tree) -> RunSummary:
     """The RunSummary that a run would have now, with nothing staged."""
     query = SummaryQuery(reader.source, tree)
-    outputs = [sql("{} AS {}", value, name) for name, value in query.row_columns.items()]
-    rows = sql("({}) AS scored", reader.source.select(outputs))
+    rows = sql(
+        "({}) AS scored", query.layers.select(reader.source.select, named(query.row_columns))
+    )
     return query.read(reader.session.rows(query.query(rows))[0])

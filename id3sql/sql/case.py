@@ -1,13 +1,13 @@
 """A tree of tests as one CASE, nested no deeper than its engine accepts."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from id3sql.sql.compose import FALSE, Part, Sql, all_of, case
 from id3sql.sql.conditions import matches, matches_none
 from id3sql.sql.dialect import Dialect
 from id3sql.sql.forks import Fork, Subtree, nesting_of
 from id3sql.sql.schema import Column
-from id3sql.tree import Condition, Feature, Key, NodeView, Tree
+from id3sql.tree import Condition, Feature, Key, Node, NodeView, Tree
 
 Arm = tuple[Sql, Part]
 Known = Mapping[str, Condition]
@@ -25,17 +25,28 @@ def tree_route(
 
     `among` is the number of such routes that one expression will hold.
     """
-    return route(dialect, columns, tree_steps(tree, result), among=among)
+    return route(
+        dialect,
+        columns,
+        node_steps(tree.root, tree.features, map(result, tree.places)),
+        among=among,
+    )
 
 
-def tree_steps(tree: Tree, result: Callable[[NodeView], Part]) -> Subtree:
-    def step(place: NodeView) -> Subtree:
-        if not isinstance(place.node, Key):
-            return result(place)
-        branches = list(zip(place.node.relations, map(step, place.children), strict=True))
-        return Fork(tree.features[place.node.column], branches, result(place))
+def node_steps(root: Node, features: Mapping[str, Feature], results: Iterable[Part]) -> Subtree:
+    """`results` are in the order of the nodes' ids. A test that makes no difference is left out."""
+    remaining = iter(results)
 
-    return step(tree.places[0])
+    def step(node: Node) -> Subtree:
+        result = next(remaining)
+        if not isinstance(node, Key):
+            return result
+        branches = [(relation, step(relation.child)) for relation in node.relations]
+        if all(below == result for _, below in branches):
+            return result
+        return Fork(features[node.column], branches, result)
+
+    return step(root)
 
 
 def route(

@@ -34,6 +34,7 @@ class Dialect(ABC):
     ordered_join: ClassVar[Sql] = Sql("JOIN")
     """An inner join that reads its left table first and in order, where that can be asked for."""
     greatest_function: ClassVar[Sql] = Sql("GREATEST")
+    least_function: ClassVar[Sql] = Sql("LEAST")
     max_case_nesting: ClassVar[int] = 100
     max_position_options: ClassVar[int] = 32
     """The most options that `position` searches quickly."""
@@ -142,6 +143,48 @@ class Dialect(ABC):
         if len(numbers) > _MAX_ARGUMENTS:
             return self.greatest([*map(self.greatest, batched(numbers, _MAX_ARGUMENTS))])
         return sql("{}({})", self.greatest_function, join(numbers)) if numbers[1:] else numbers[0]
+
+    def least(self, numbers: Sequence[Sql]) -> Sql:
+        return sql("{}({})", self.least_function, join(numbers))
+
+    def clamped(self, number: Sql, low: Sql, high: Sql) -> Sql:
+        return self.least([self.greatest([number, low]), high])
+
+    def as_double(self, number: Sql) -> Sql:
+        return sql("CAST({} AS {})", number, self.types[Kind.FLOAT])
+
+    def floor(self, number: Sql) -> Sql:
+        """Of one that is not negative, as a signed 64-bit integer."""
+        return sql("CAST(FLOOR({}) AS BIGINT)", number)
+
+    def quotient(self, integer: Sql, divisor: Part) -> Sql:
+        """Rounded down. Neither is negative."""
+        return sql("({} / {})", integer, divisor)
+
+    def halved(self, integer: Sql, times: Sql) -> Sql:
+        """Rounded down, as a signed 64-bit integer. Neither is negative."""
+        return sql("({} >> CAST({} AS INTEGER))", integer, times)
+
+    def count(self, weight: Sql | None) -> Sql:
+        """The aggregate for the rows, each of which may have a weight."""
+        return Sql("COUNT(*)") if weight is None else self.exact_sum(weight)
+
+    def exact_sum(self, integer: Sql) -> Sql:
+        """An aggregate whose result is under 2^53."""
+        return sql("CAST(SUM({}) AS BIGINT)", integer)
+
+    def wide_sums(self, integer: Sql, most: int, weight: Sql | None) -> dict[int, Sql]:
+        """Aggregates that make up a weighted sum of any size, by what each must be multiplied with.
+
+        The integer lies from 0 to `most`.
+        """
+        if weight is None:
+            return {1: sql("SUM({})", integer)}
+        return {1: sql("SUM(CAST({} AS DECIMAL(38, 0)) * {})", integer, weight)}
+
+    def computed_once(self, select: Sql) -> Sql:
+        """A SELECT whose outputs the planner will not copy into each place that reads them."""
+        return select
 
     def whole_part(self, number: Sql, kind: Kind) -> Sql:
         """A number in the form that `remainder` takes."""

@@ -1,28 +1,14 @@
-"""What a tree answers at each node, and a SELECT that gives those answers."""
+"""A SELECT that gives a model's answers."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from id3sql.sql.case import tree_route
-from id3sql.sql.compose import NULL, Part, Sql, sql
-from id3sql.sql.dialect import Dialect, Outputs
+from id3sql.sql.compose import NULL, Part, Sql, case, one_of, sql
+from id3sql.sql.dialect import Dialect
+from id3sql.sql.layers import Layers, Select, named
+from id3sql.sql.model import CONFIDENCE, NODE_ID, P_POSITIVE, PREDICTION, SumSql, node_answers
 from id3sql.sql.schema import Column
 from id3sql.tree import Key, NodeView, Tree
-
-
-def answer_columns(dialect: Dialect, tree: Tree) -> Outputs:
-    """The columns of a score."""
-    literals = dialect.label_literals(tree.target_kind, tree.classes)
-    labels = dict(zip(tree.classes, literals, strict=True))
-
-    def p_positive(place: NodeView) -> Sql:
-        return NULL if tree.positive is None else dialect.double(place.probabilities[tree.positive])
-
-    return {
-        Sql("prediction"): lambda place: labels[place.label],
-        Sql("confidence"): lambda place: dialect.double(place.confidence),
-        Sql("p_positive"): p_positive,
-        Sql("node_id"): lambda place: place.id,
-    }
 
 
 def has_no_answer(tree: Tree, place: NodeView) -> bool:
@@ -30,17 +16,31 @@ def has_no_answer(tree: Tree, place: NodeView) -> bool:
     return tree.settings.on_unseen == "error" and isinstance(place.node, Key)
 
 
-def scoring_outputs(dialect: Dialect, columns: Mapping[str, Column], tree: Tree) -> list[Sql]:
-    """A select list. A SELECT cannot raise an error, so a row with no answer gets NULLs."""
+def scoring_select(
+    dialect: Dialect, columns: Mapping[str, Column], tree: Tree, rows: Select, kept: Sequence[Sql]
+) -> Sql:
+    """The `kept` columns and a score. A SELECT cannot raise an error, so a row with no answer gets
+    NULLs."""
+    if tree.boosting is None:
+        return rows([*kept, *_tree_outputs(dialect, columns, tree)])
+    layers = Layers(dialect)
+    model = SumSql(layers, columns, tree, tree.boosting)
+    answers = {PREDICTION: NULL, CONFIDENCE: NULL, P_POSITIVE: NULL, NODE_ID: model.node}
+    answers |= model.numbers | ({PREDICTION: model.label(model.group)} if tree.classes else {})
+    if stuck := [place.id for place in tree.places if has_no_answer(tree, place)]:
+        answers = {n: case([(one_of(model.node, stuck), NULL)], v) for n, v in answers.items()}
+    outputs = [*named({each: layers.carry(each) for each in kept}), *named(answers)]
+    return layers.select(rows, outputs)
 
+
+def _tree_outputs(dialect: Dialect, columns: Mapping[str, Column], tree: Tree) -> list[Sql]:
     def answered(literal: Callable[[NodeView], Part]) -> Callable[[NodeView], Part]:
         return lambda place: NULL if has_no_answer(tree, place) else literal(place)
 
-    def output(name: Sql, literal: Callable[[NodeView], Part]) -> Sql:
-        if name == "p_positive" and tree.positive is None:
-            return sql("NULL AS {}", name)
-        return sql("\n  {} AS {}", tree_route(dialect, columns, tree, literal), name)
-
-    answers = {name: answered(literal) for name, literal in answer_columns(dialect, tree).items()}
-    compiled = dialect.compile_outputs(columns, tree, answers)
-    return [compiled] if compiled else [output(*each) for each in answers.items()]
+    answers = {name: answered(literal) for name, literal in node_answers(dialect, tree).items()}
+    if compiled := dialect.compile_outputs(columns, tree, answers):
+        return [compiled]
+    return [
+        sql("\n  {} AS {}", tree_route(dialect, columns, tree, literal), name)
+        for name, literal in answers.items()
+    ]

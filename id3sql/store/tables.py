@@ -117,9 +117,9 @@ segment_figures = Table(
     Column("label", LongText, nullable=False),
     Column("measured_on", Word, nullable=False),
     Column("row_count", BigInteger, nullable=False),
-    Column("positives", BigInteger, nullable=False),
+    Column("positives", BigInteger),
     *(
-        Column(name, Double, nullable=False)
+        Column(name, Double)
         for name in ("rate", "rate_low", "rate_high", "lift", "share", "excess")
     ),
     **TABLE_OPTIONS,

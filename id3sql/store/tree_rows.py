@@ -16,7 +16,12 @@ from id3sql.store.tables import details, nodes, plain_text, segment_figures, utc
 from id3sql.store.versions import Version, all_versions
 from id3sql.tree import Condition, Key, Origin, Tree
 from id3sql.tree.segments import VALUES_PER_RULE, segments
-from id3sql.tree.serialization import Document, condition_document, header_document
+from id3sql.tree.serialization import (
+    Document,
+    amounts_document,
+    condition_document,
+    header_document,
+)
 from id3sql.tree.values import to_json
 from id3sql.tree.words import merged, rule_words
 
@@ -24,6 +29,7 @@ Row = dict[str, Any]
 
 _ROWS_PER_BATCH = 2_000
 _LETTERS_PER_PART = 100_000  # under 1 MB however they are encoded and escaped
+_NO_CLASS = -1
 _MAX_SEGMENTS = 1_000
 _LETTERS_PER_RULE = 4_000
 _OWN_TOPICS = ("classes", "features", "settings", "training")
@@ -71,7 +77,7 @@ def read_tree(session: Session, version: Version) -> Tree:
     try:
         topics = _topics(detail_rows)
         header = topics["model"] | {topic: topics[topic] for topic in _OWN_TOPICS}
-        tree = Tree.from_dict(header | {"root": _root(node_rows, header)})
+        tree = Tree.from_dict(header | {"root": _root(node_rows, header, topics.get("amounts"))})
         run = topics["run"]
         origin = run["origin"] and Origin(**run["origin"] | {"key": tuple(run["origin"]["key"])})
         facts = {name: run[name] for name in _RUN_FACTS if name in run}
@@ -97,7 +103,10 @@ def add_missing_segments(session: Session) -> None:
 
 def _segment_rows(tree: Tree) -> list[Row]:
     found = segments(tree, top=_MAX_SEGMENTS)
-    shared = {"label": plain_text(str(to_json(found.positive))), "measured_on": found.measured_on}
+    shared = {
+        "label": plain_text(str(to_json(found.target if tree.regression else found.positive))),
+        "measured_on": found.measured_on,
+    }
     rows = (
         vars(each) | {"ranking": at, "row_count": each.rows} for at, each in enumerate(found, 1)
     )
@@ -121,6 +130,10 @@ def _version_row(tree: Tree) -> Row:
 def _detail_rows(tree: Tree) -> Iterator[Row]:
     header, training = header_document(tree), tree.training
     topics = {topic: header.pop(topic) for topic in _OWN_TOPICS}
+    if tree.regression:
+        topics["amounts"] = [
+            amounts_document(p.node.amounts) for p in tree.places if p.node.amounts
+        ]
     run = {name: getattr(training, name) for name in _RUN_FACTS}
     run["origin"] = training.origin and asdict(training.origin)
     for topic, document in (topics | {"model": header, "run": run}).items():
@@ -133,14 +146,14 @@ def _node_rows(tree: Tree) -> Iterator[Row]:
     indexes = {label: index for index, label in enumerate(tree.classes)}
     labels = [plain_text(str(to_json(label))) for label in tree.classes]
     for place, rule in zip(tree.places, _rules(tree), strict=True):
-        node, index = place.node, indexes[place.label]
+        node, index = place.node, indexes.get(place.label, _NO_CLASS)
         yield {
             "node_id": place.id,
             "parent_id": place.parent and place.parent.id,
             "depth": place.depth,
             "relation": place.relation and _json(condition_document(place.relation)),
             "split_column": node.column if isinstance(node, Key) else None,
-            "label": labels[index],
+            "label": labels[index] if labels else str(to_json(place.label)),
             "label_index": index,
             "confidence": place.confidence,
             "row_count": place.rows,
@@ -171,15 +184,17 @@ def _topics(rows: Sequence[Any]) -> dict[str, Any]:
     return {topic: json.loads("".join(texts)) for topic, texts in parts.items()}
 
 
-def _root(rows: Sequence[Any], header: Document) -> Document:
+def _root(rows: Sequence[Any], header: Document, amounts: Sequence[Document] | None) -> Document:
     """Nodes are numbered depth first, so a parent comes before its children, which are in order."""
     documents: dict[int, Document] = {}
     for node_id, parent_id, relation, column, label_index, counts, probabilities, gains in rows:
         node = documents[node_id] = {"counts": json.loads(counts)}
-        if header["format"] != 1:
+        if amounts is not None:
+            node |= amounts[node_id]
+        elif header["format"] != 1:
             node["probabilities"] = json.loads(probabilities)
         if column is None:
-            node["label"] = header["classes"][label_index]
+            node["label"] = node["value"] if amounts else header["classes"][label_index]
         else:
             node.update(column=column, relations=[])
         if gains is not None:

@@ -9,7 +9,7 @@ from id3sql.errors import Id3sqlError, UsageError
 from id3sql.sql.compose import Sql, all_of, sql, unless
 from id3sql.sql.hashing import held_out
 from id3sql.sql.schema import Column
-from id3sql.table.queries import count_by_leaf
+from id3sql.table.queries import count_by_leaf, node_ids
 from id3sql.table.reader import Reader
 from id3sql.table.source import Source, is_query, is_view
 from id3sql.tree import Settings, Tree
@@ -112,7 +112,12 @@ def filter_holds(reader: Reader, tree: Tree) -> bool:
         return False
     whole = replace(reader.source, filters=())
     with Reader(reader.session, whole, reader.connections) as everything:
-        [now] = count_by_leaf(everything, [tree], trained_on(whole, tree, by_filter=True))
+        learned = trained_on(whole, tree, by_filter=True)
+        if tree.regression:
+            labelled = sql("{} IS NOT NULL", whole.column_for(tree.target_feature).fetched)
+            found = everything.count_groups([node_ids(whole, tree)], learned, labelled)
+            return all(found[each.id,] >= each.rows for each in tree.places if not each.children)
+        [now] = count_by_leaf(everything, [tree], learned)
     return all(
         now[place.id][label] >= rows
         for place in tree.places

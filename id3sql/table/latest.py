@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
+from id3sql.engines.aggregator import WEIGHT
 from id3sql.errors import UsageError
 from id3sql.sql.compose import Sql, sql
+from id3sql.sql.layers import named
 from id3sql.table.reader import Partition, Reader
 from id3sql.tree import Kind, Value
 from id3sql.tree.values import coerce
@@ -65,9 +67,11 @@ def _count(reader: Reader, value: Sql, bucket: Sql, conditions: Sequence[Sql]) -
     """From the top. Engines may round rows into other buckets, which never changes their order."""
 
     def count(each: Partition) -> Sequence[Any]:
-        rows = each.source.select([sql("{} AS v, {} AS bucket", value, bucket)], *conditions)
-        query = "SELECT bucket, MIN(v), MAX(v), COUNT(*) FROM ({}) AS dated GROUP BY bucket"
-        return each.session.rows(sql(query, rows))
+        source = each.source
+        outputs = [sql("{} AS v, {} AS bucket", value, bucket), *named(source.weight_column)]
+        query = "SELECT bucket, MIN(v), MAX(v), {} FROM ({}) AS dated GROUP BY bucket"
+        total = source.dialect.count(source.weight and WEIGHT)
+        return each.session.rows(sql(query, total, source.select(outputs, *conditions)))
 
     reader.scans += 1
     found: dict[Any, _Bucket] = {}

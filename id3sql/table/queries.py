@@ -1,12 +1,14 @@
-"""Counting a source's rows by the leaf that they reach, by code, and by two trees' answers."""
+"""Counting a source's rows by the leaf that they reach, and by code."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from id3sql.engines.aggregator import WEIGHT
 from id3sql.errors import Id3sqlError
 from id3sql.sql.case import tree_route
 from id3sql.sql.compose import Sql, batched, bisect, sql
 from id3sql.sql.conditions import coding, matches
+from id3sql.sql.layers import Layers, named
 from id3sql.table.reader import Partition, Reader
 from id3sql.table.source import Source
 from id3sql.tree import Condition, Feature, Key, Tree, Value
@@ -85,10 +87,15 @@ def unmatched_error(reader: Reader, tree: Tree) -> Id3sqlError | None:
     return unseen_value_error(feature.name, coerce(values[at], feature.kind))
 
 
-def count_each(reader: Reader, expressions: Sequence[Sql]) -> list[Counter[int]]:
+def count_each(
+    reader: Reader, expressions: Sequence[Sql], *conditions: Sql, layers: Layers | None = None
+) -> list[Counter[int]]:
     """For each integer expression, the rows with each of its values. Many share a scan."""
-    batches = batched(expressions, _EXPRESSIONS_PER_SCAN)
-    return [counts for batch in batches for counts in _count_together(reader, batch)]
+    steps, counts = layers or Layers(reader.source.dialect), []
+    with reader.narrowed(*conditions):
+        for batch in batched(expressions, _EXPRESSIONS_PER_SCAN):
+            counts += _count_together(reader, batch, steps)
+    return counts
 
 
 def commonest_values(
@@ -97,45 +104,33 @@ def commonest_values(
     """A column's commonest values where a condition holds, cut to so many letters, with rows."""
     column = reader.source.column_for(feature)
     assert column.kind is not None
-    values = reader.source.select([sql("{} AS v", column.exact)], condition)
+    source = reader.source
+    values = source.select(named({Sql("v"): column.exact, **source.weight_column}), condition)
+    count = source.dialect.count(source.weight and WEIGHT)
     query = (
-        "SELECT v AS found, COUNT(*) FROM ({}) AS chosen GROUP BY 1"
-        " ORDER BY 2 DESC, COUNT(v), 1 LIMIT {}"
+        "SELECT v AS found, {} FROM ({}) AS chosen GROUP BY 1 ORDER BY 2 DESC, COUNT(v), 1 LIMIT {}"
     )
     found = (
         (coerce(raw, column.kind), int(n))
-        for raw, n in reader.session.rows(sql(query, values, most))
+        for raw, n in reader.session.rows(sql(query, count, values, most))
     )
     return [(shortened(v, letters) if isinstance(v, str) else v, rows) for v, rows in found]
 
 
-def _count_together(reader: Reader, expressions: Sequence[Sql]) -> list[Counter[int]]:
-    named = {sql("c{}", at): expression for at, expression in enumerate(expressions)}
+def _count_together(
+    reader: Reader, expressions: Sequence[Sql], layers: Layers
+) -> list[Counter[int]]:
+    keys = {sql("c{}", at): expression for at, expression in enumerate(expressions)}
+    outputs = keys | {
+        name: layers.carry(each) for name, each in reader.source.weight_column.items()
+    }
 
     def count(partition: Partition) -> Sequence[tuple[int, int, int]]:
-        rows = partition.source.select(sql("{1} AS {0}", *each) for each in named.items())
-        return partition.session.rows(reader.aggregator.grouped_counts(rows, [*named], "rows"))
+        rows = layers.select(partition.source.select, named(outputs))
+        return partition.session.rows(partition.aggregator.grouped_counts(rows, [*keys], "rows"))
 
-    counts: list[Counter[int]] = [Counter() for _ in named]
+    counts: list[Counter[int]] = [Counter() for _ in keys]
     for groups in reader.on_each(count):
         for index, value, rows in groups:
             counts[index][int(value)] += int(rows)
     return counts
-
-
-def label_indexes(source: Source, tree: Tree) -> Sql:
-    """The index, among the tree's classes, of each row's prediction."""
-    index = {label: at for at, label in enumerate(tree.classes)}
-    columns = source.columns_for(tree)
-    return tree_route(source.dialect, columns, tree, lambda place: index[place.label])
-
-
-def count_answer_pairs(reader: Reader, old: Tree, new: Tree) -> dict[tuple[Value, Value], int]:
-    """The rows with each pair of predictions, in one scan."""
-    width = len(new.classes)
-    before, after = (label_indexes(reader.source, tree) for tree in (old, new))
-    groups = reader.count_groups([sql("({}) * {} + ({})", before, width, after)])
-    return {
-        (old.classes[int(pair) // width], new.classes[int(pair) % width]): rows
-        for (pair,), rows in sorted(groups.items())
-    }

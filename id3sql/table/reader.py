@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
+from operator import add
 from typing import Any, Self, TypeVar
 
 from id3sql.engines.aggregator import Aggregator
@@ -15,6 +16,7 @@ from id3sql.engines.backend import backend_of
 from id3sql.engines.session import Session
 from id3sql.errors import DatabaseError, Id3sqlError, UsageError
 from id3sql.sql.compose import Sql, join, sql
+from id3sql.sql.layers import Layers
 from id3sql.table.source import Source
 from id3sql.tree import Kind
 
@@ -37,7 +39,8 @@ class Partition:
 
     @cached_property
     def aggregator(self) -> Aggregator:
-        return backend_of(self.session).aggregator(self.session)
+        aggregator = backend_of(self.session).aggregator(self.session)
+        return aggregator.summing(self.source.weight is not None)
 
     def pieces(self, count: int) -> list[tuple[Source, range]]:
         """Cut the rows into about this many key ranges. The outer two are open-ended."""
@@ -116,11 +119,14 @@ class Reader:
 
     def narrow(self, *conditions: Sql) -> None:
         """Read only the rows that meet the conditions, until the end of any `narrowed` block."""
-        self.partitions = [
-            Partition(each.session, each.source.filtered(*conditions), each.keys)
-            for each in self.partitions
-        ]
-        self.source = self.source.filtered(*conditions)
+        self._change(lambda source: source.filtered(*conditions))
+
+    def weigh(self, weight: Sql, is_positive: Sql) -> None:
+        self._change(lambda source: replace(source.filtered(is_positive), weight=weight))
+
+    def _change(self, changed: Callable[[Source], Source]) -> None:
+        self.partitions = [replace(each, source=changed(each.source)) for each in self.partitions]
+        self.source = changed(self.source)
 
     @contextmanager
     def narrowed(self, *conditions: Sql) -> Iterator[None]:
@@ -158,23 +164,39 @@ class Reader:
             self.on_each(do)
 
     def count_groups(
-        self, expressions: Sequence[Sql], *conditions: Sql
+        self, expressions: Sequence[Sql], *conditions: Sql, layers: Layers | None = None
     ) -> Counter[tuple[Any, ...]]:
         """The rows with each combination of the expressions' values, as the driver gives them."""
-        positions = join(range(1, len(expressions) + 1))
+        weight = self.source.weight
+        count = self.source.dialect.count(layers.carry(weight) if layers and weight else weight)
+        groups = self.sum_groups(expressions, [count], *conditions, layers=layers)
+        return Counter({values: rows for values, [rows] in groups.items()})
 
-        def count(partition: Partition) -> Sequence[Any]:
-            select = partition.source.select([*expressions, Sql("COUNT(*)")], *conditions)
-            grouped = sql("{} GROUP BY {} LIMIT {}", select, positions, MAX_GROUPS + 1)
+    def sum_groups(
+        self,
+        expressions: Sequence[Sql],
+        aggregates: Sequence[Sql],
+        *conditions: Sql,
+        layers: Layers | None = None,
+    ) -> dict[tuple[Any, ...], list[int]]:
+        """The same for any aggregates that give whole numbers and add up."""
+        width, steps = len(expressions), layers or Layers(self.source.dialect)
+
+        def fetch(partition: Partition) -> Sequence[Any]:
+            rows = partition.source.filtered(*conditions).select
+            select = steps.select(rows, [*expressions, *aggregates])
+            grouped = sql(
+                "{} GROUP BY {} LIMIT {}", select, join(range(1, width + 1)), MAX_GROUPS + 1
+            )
             return partition.session.rows(grouped)
 
-        counts: Counter[tuple[Any, ...]] = Counter()
-        for groups in self.on_each(count):
-            for group in groups:
-                counts[group[:-1]] += group[-1]
-        if len(counts) > MAX_GROUPS:
+        sums: dict[tuple[Any, ...], list[int]] = {}
+        for group in chain.from_iterable(self.on_each(fetch)):
+            values, numbers = tuple(group[:width]), [*map(int, group[width:])]
+            sums[values] = [*map(add, sums[values], numbers)] if values in sums else numbers
+        if len(sums) > MAX_GROUPS:
             raise Id3sqlError(f"That makes over {MAX_GROUPS:,} groups. Count by fewer columns.")
-        return counts
+        return sums
 
     @cached_property
     def _threads(self) -> ThreadPoolExecutor:

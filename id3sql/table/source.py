@@ -7,6 +7,7 @@ from typing import Self
 
 from sqlalchemy import inspect
 
+from id3sql.engines.aggregator import WEIGHT
 from id3sql.engines.backend import catalog_of
 from id3sql.engines.session import Session
 from id3sql.errors import DatabaseError, Id3sqlError, UsageError, did_you_mean
@@ -40,6 +41,18 @@ class Source:
     primary_key: tuple[Column, ...]
     """In the order of its index."""
     filters: tuple[Sql, ...] = ()
+    weight: Sql | None = None
+    """How many rows each stands for, where that is not one."""
+
+    @property
+    def count(self) -> Sql:
+        """The aggregate that counts its rows."""
+        return self.dialect.count(self.weight)
+
+    @property
+    def weight_column(self) -> dict[Sql, Sql]:
+        """For rows that an Aggregator will count."""
+        return {} if self.weight is None else {WEIGHT: self.weight}
 
     @property
     def is_keyed_by_one_index(self) -> bool:

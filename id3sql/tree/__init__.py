@@ -2,12 +2,13 @@
 
 from id3sql.tree.date_parts import DatePart
 from id3sql.tree.decision import Decision
+from id3sql.tree.explanation import Explanation
 from id3sql.tree.features import NULL_CODE, Feature
 from id3sql.tree.node_view import NodeView
 from id3sql.tree.nodes import MAX_DEPTH, Condition, Key, Node, Prediction, Relation
 from id3sql.tree.provenance import Origin, Training
 from id3sql.tree.settings import Settings
-from id3sql.tree.tree import Explanation, Tree
+from id3sql.tree.tree import Tree
 from id3sql.tree.values import Kind, Value
 
 __all__ = [

@@ -20,6 +20,7 @@ class NodeView:
     label: Value
     probabilities: tuple[float, ...]
     confidence: float
+    """The probability of the label. An amount has none, and so 0."""
     children: list["NodeView"] = field(default_factory=list, repr=False)
 
     @property

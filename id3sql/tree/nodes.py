@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
+from id3sql.tree.amounts import Amounts
 from id3sql.tree.values import Value
 
 MAX_DEPTH = 128
@@ -55,6 +56,10 @@ class Key:
     """What the best split on each candidate column would gain here, per row."""
     probabilities: tuple[float, ...] = field(default=(), compare=False, repr=False)
     """One per class. Empty in a model of format 1, where they follow from the counts."""
+    amounts: Amounts | None = field(default=None, repr=False)
+    """In a regression tree, where `counts` has one number."""
+    scores: tuple[int, ...] = field(default=(), repr=False)
+    """In a tree that corrects another: what it adds for a row that stops here."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +70,8 @@ class Prediction:
     counts: tuple[int, ...]
     gains: Mapping[str, float] = field(default_factory=dict, compare=False, repr=False)
     probabilities: tuple[float, ...] = field(default=(), compare=False, repr=False)
+    amounts: Amounts | None = field(default=None, repr=False)
+    scores: tuple[int, ...] = field(default=(), repr=False)
 
 
 Node: TypeAlias = Key | Prediction

@@ -32,6 +32,8 @@ class Training:
     """Results of `holdout` and `cv`, as JSON documents."""
     held_out_counts: Mapping[int, tuple[int, ...]] = field(default_factory=dict)
     """The held-out rows that stop at each node, by class and then of any other label."""
+    held_out_amounts: Mapping[int, tuple[int, float, float]] = field(default_factory=dict)
+    """In its place in a regression tree: the rows, and their mean and standard deviation."""
     held_out_from: str | float | None = None
     """With `holdout_last`, the lowest value that was held out, in its JSON form."""
     sample_rows: int | None = None

@@ -1,6 +1,6 @@
-"""Why a row got its score: the conditions on its path that raised its probability."""
+"""Why a row got its score: the conditions on its path that raised its probability or amount."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from id3sql.tree.features import Feature
 from id3sql.tree.node_view import NodeView
@@ -12,14 +12,16 @@ REASON_LETTERS = 80
 _MOST_VALUES = 6
 
 
-def reasons_at(features: Mapping[str, Feature], place: NodeView, label: int) -> tuple[str, ...]:
-    """Strongest first. A column is credited with what each of its steps added to that class.
+def reasons_at(
+    features: Mapping[str, Feature], place: NodeView, height: Callable[[NodeView], float]
+) -> tuple[str, ...]:
+    """Strongest first. A column is credited with what each of its steps added to the height.
 
     They are published with scores, so their choice and order must never change.
     """
     steps, view = [], place
     while view.parent and view.step:
-        steps.append((view.step[0], view.probabilities[label] - view.parent.probabilities[label]))
+        steps.append((view.step[0], height(view) - height(view.parent)))
         view = view.parent
     raised: dict[str, float] = {}
     for name, rise in reversed(steps):

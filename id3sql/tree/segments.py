@@ -1,6 +1,7 @@
 """Where a class is found: the leaves, ranked by the rows of it that they hold beyond its rate."""
 
 import math
+import sys
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, overload
@@ -23,15 +24,17 @@ class Segment:
     rule: str
     node_id: int
     rows: int
-    positives: int
+    positives: int | None
+    """None for an amount."""
     rate: float
+    """The share of its rows that are positive, or their mean amount."""
     rate_low: float
     rate_high: float
-    """With `rate_low`, Wilson's 95% interval."""
-    lift: float
-    """Its rate over the table's."""
-    share: float
-    """Of all positives."""
+    """With `rate_low`, its 95% interval: Wilson's, for a share."""
+    lift: float | None
+    """Its rate over the table's. None, as `share` is, for amounts whose mean is 0 or less."""
+    share: float | None
+    """Of all positives, or of the total amount."""
     excess: float
     """Its positives, less those that it would have at the table's rate."""
 
@@ -51,10 +54,14 @@ class Segments(Sequence[Segment]):
     """The segments, best first, and the rows that they were measured on."""
 
     target: str
-    positive: Value
+    positive: Value | None
+    """None for an amount, as `positives` is."""
     is_held_out: bool
+    is_boosted: bool
+    """Whether the model has more trees than the readable one, whose leaves these are."""
     rows: int
-    positives: int
+    positives: int | None
+    rate: float
     segments: tuple[Segment, ...]
     combined: tuple[CombinedSegment, ...]
     left_off: int
@@ -71,10 +78,6 @@ class Segments(Sequence[Segment]):
         return self.segments[index]
 
     @property
-    def rate(self) -> float:
-        return self.positives / self.rows
-
-    @property
     def measured_on(self) -> str:
         return "held-out rows" if self.is_held_out else "training rows"
 
@@ -86,6 +89,7 @@ class Segments(Sequence[Segment]):
             "rows": self.rows,
             "positives": self.positives,
             "rate": self.rate,
+            "boosted": self.is_boosted,
             "segments": [asdict(each) for each in self.segments],
             "combined": [asdict(each) for each in self.combined],
         }
@@ -95,13 +99,71 @@ class Segments(Sequence[Segment]):
 def segments(
     tree: Tree, *, positive: Value | None = None, top: int = 10, min_rows: int = 1
 ) -> Segments:
-    """The leaves that hold more of a class than the table's rate would give them.
+    """The leaves that hold more of a class, or of an amount, than the table's rate gives them.
 
     The figures are of the held-out rows if there are any, and else of the training rows.
     """
     for flag, number in (("--top", top), ("--min-rows", min_rows)):
         if number < 1:
             raise UsageError(f"{flag} must be 1 or more, not {number}.")
+    if tree.regression is None:
+        return _class_segments(tree, positive, top, min_rows)
+    if positive is not None:
+        raise UsageError(f"{tree.target!r} is an amount, so it has no --positive class.")
+    return _amount_segments(tree, top, min_rows)
+
+
+def _amount_segments(tree: Tree, top: int, min_rows: int) -> Segments:
+    leaves = {
+        place.id: (place.rows, amounts.mean, amounts.spread)
+        for place in tree.places
+        if not place.children and (amounts := place.node.amounts)
+    }
+    figures = tree.training.held_out_amounts or leaves
+    rows = sum(size for size, _, _ in figures.values())
+    overall = math.fsum(size / rows * mean for size, mean, _ in figures.values())
+    if len({mean for _, mean, _ in figures.values()}) == 1:
+        overall = next(iter(figures.values()))[1]
+    excesses = {
+        at: size / rows * (mean - overall)
+        for at, (size, mean, _) in figures.items()
+        if at in leaves
+    }
+    above = sorted((n for n in excesses if excesses[n] > 0), key=lambda n: (-excesses[n], n))
+    ranked = [each for each in above if figures[each][0] >= min_rows][:top]
+
+    def segment(node_id: int) -> Segment:
+        size, mean, spread = figures[node_id]
+        # A few held-out rows say little of their own spread.
+        reach = _Z * max(spread, leaves[node_id][2]) / math.sqrt(max(size - 1, 1))
+        return Segment(
+            rule=tree.rule(tree.places[node_id], VALUES_PER_RULE),
+            node_id=node_id,
+            rows=size,
+            positives=None,
+            rate=mean,
+            rate_low=mean - reach,
+            rate_high=mean + reach,
+            lift=mean / overall if overall > 0 else None,
+            share=mean / overall * size / rows if overall > 0 else None,
+            excess=min(size * (mean - overall), sys.float_info.max),
+        )
+
+    return Segments(
+        target=tree.target,
+        positive=None,
+        is_held_out=bool(tree.training.held_out_amounts),
+        is_boosted=tree.boosting is not None,
+        rows=rows,
+        positives=None,
+        rate=overall,
+        segments=tuple(map(segment, ranked)),
+        combined=(),
+        left_off=len(above) - len(ranked),
+    )
+
+
+def _class_segments(tree: Tree, positive: Value | None, top: int, min_rows: int) -> Segments:
     at = _usual_class(tree)
     if positive is not None:
         at = class_index(positive, tree.target_feature, "--positive")
@@ -150,8 +212,10 @@ def segments(
         target=tree.target,
         positive=tree.classes[at],
         is_held_out=is_held_out,
+        is_boosted=tree.boosting is not None,
         rows=rows,
         positives=positives,
+        rate=positives / rows,
         segments=tuple(map(segment, ranked[:top])),
         left_off=len(above) - len(ranked[:top]),
     )

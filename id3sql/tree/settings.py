@@ -2,17 +2,20 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from numbers import Real
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 from id3sql.errors import UsageError, check_choice, check_known
 from id3sql.tree.nodes import MAX_DEPTH
 from id3sql.tree.values import Value, to_json
 
 CRITERIA = ("gain", "gain-ratio", "gini")
+MAX_TREES = 100
 ON_UNSEEN = ("majority", "error")
+Task = Literal["classification", "regression"]
 _MIN_SAMPLE = 100
+_ROWS_FOR_A_MEAN = 5
 _USUAL_HOLDOUT = 0.2
 
 
@@ -20,6 +23,12 @@ _USUAL_HOLDOUT = 0.2
 class Settings:
     """Stored with a model, so that it can be trained again. Labels and edges may be text."""
 
+    task: Task | None = None
+    """By default regression, if the target is a number with many values."""
+    weight: str | None = None
+    """The column that says how many rows each row stands for."""
+    boost: int = 0
+    """The most trees that correct the readable one."""
     features: Sequence[str] = ()
     exclude: Sequence[str] = ()
     categorical: Sequence[str] = ()
@@ -28,7 +37,8 @@ class Settings:
     criterion: str = "gain"
     max_depth: int | None = None
     max_leaves: int | None = None
-    min_samples_leaf: int = 1
+    min_samples_leaf: int | None = None
+    """By default 1 for classes, and 5 for amounts."""
     min_gain: float | None = None
     """Gain per row that a split must reach; by default 1e-6 with `classic`, else 0."""
     prune: bool = True
@@ -59,6 +69,8 @@ class Settings:
             raise UsageError("bins takes a list of edges for each column, as in {'age': [30, 50]}.")
         check_choice("--criterion", self.criterion, CRITERIA)
         check_choice("--on-unseen", self.on_unseen, ON_UNSEEN)
+        self._check_task()
+        self._check_whole("boost", 0, MAX_TREES)
         self._check_whole("max_depth", 0, MAX_DEPTH)
         self._check_whole("max_leaves", 1)
         self._check_whole("min_samples_leaf", 1)
@@ -88,6 +100,28 @@ class Settings:
         check_known("option", options, [option.name for option in fields(cls)])
         return cls(**{name: value for name, value in options.items() if value is not None})
 
+    @property
+    def class_options(self) -> list[str]:
+        """Those given that only mean something for classes."""
+        given = {
+            "classic": self.classic,
+            "criterion": self.criterion != "gain",
+            "class_weight": self.class_weight is not None,
+            "positive": self.positive is not None,
+            "threshold": self.threshold is not None,
+        }
+        return [_flag(name) for name, is_given in given.items() if is_given]
+
+    @property
+    def leaf_rows(self) -> int:
+        """The fewest rows in a leaf."""
+        return self.min_samples_leaf or (_ROWS_FOR_A_MEAN if self.task == "regression" else 1)
+
+    def for_task(self, task: Task) -> Self:
+        """With the defaults that depend on the task filled in, as a model stores them."""
+        settings = replace(self, task=task)
+        return replace(settings, min_samples_leaf=settings.leaf_rows)
+
     def to_dict(self) -> dict[str, Any]:
         options = {option.name: getattr(self, option.name) for option in fields(self)}
         for name in ("features", "exclude", "categorical"):
@@ -100,6 +134,17 @@ class Settings:
             }
         return options
 
+    def _check_task(self) -> None:
+        if self.task is not None:
+            check_choice("--task", self.task, get_args(Task))
+        if self.task == "regression" and (options := self.class_options):
+            raise UsageError(
+                f"{options[0]} is about classes, and a regression tree has none."
+                " Leave it out, or give --task classification."
+            )
+        if not isinstance(self.weight, str | None):
+            raise UsageError(f"weight takes the name of a column, not {self.weight!r:.40}.")
+
     def _check_holdout(self) -> None:
         if self.holdout_last is not None and self.holdout is None:
             object.__setattr__(self, "holdout", _USUAL_HOLDOUT)
@@ -111,7 +156,7 @@ class Settings:
 
     def _check_whole(self, name: str, least: int, most: float = math.inf) -> None:
         value = getattr(self, name)
-        if value is not None and not (isinstance(value, int) and least <= value <= most):
+        if value is not None and not (type(value) is int and least <= value <= most):
             span = f"{least} or more" if most == math.inf else f"from {least} to {most}"
             raise UsageError(f"{_flag(name)} must be a whole number, {span}, not {value!r}.")
 

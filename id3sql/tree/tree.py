@@ -2,54 +2,56 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from typing import Any
 
+from id3sql.errors import UsageError
+from id3sql.tree.boosting import class_answer
 from id3sql.tree.decision import positive_for, rare_among
+from id3sql.tree.explanation import Answer, Explanation
 from id3sql.tree.features import Feature, columns_read
 from id3sql.tree.node_view import NodeView
 from id3sql.tree.nodes import Key, Node, Prediction, Relation
+from id3sql.tree.parsing import from_document
 from id3sql.tree.predictor import Batch, Predictor, Row, TableRows, check_rows
 from id3sql.tree.reasons import reasons_at
-from id3sql.tree.serialization import TreeFields, from_document, to_document
+from id3sql.tree.serialization import TreeFields, to_document
+from id3sql.tree.settings import Task
 from id3sql.tree.values import Value
 from id3sql.tree.words import condition_words, percent, rule_words, value_words
 
 _VALUES_PER_CONDITION = 12
 
 
-@dataclass(frozen=True, slots=True)
-class Explanation:
-    """Why a row got its label."""
-
-    label: Value
-    probabilities: Mapping[Value, float]
-    node_id: int
-    path: list[tuple[str, Relation]] = field(repr=False)
-    rule: str
-    rows: int
-    """Training rows that the rule covers."""
-    unmatched: str | None
-    """The column whose value matched no Relation, if the row stopped short of a leaf."""
-    conditions: tuple[str, ...]
-    """The parts of the rule, one for each column, with long lists of values cut short."""
-    reasons: tuple[str, ...]
-    """The conditions that raised the probability of `reasons_for`, strongest first."""
-    reasons_for: Value
-    """The positive class or, where there is none, the label."""
-
-    def __str__(self) -> str:
-        answer = f"{value_words(self.label)} ({percent(self.probabilities[self.label])})"
-        stop = f"; no branch for this {self.unmatched}" if self.unmatched else ""
-        return f"{answer} because {self.rule} [{self.rows:,} training rows{stop}]"
-
-
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Tree(TreeFields):
-    """A trained model. Class counts and probabilities follow the order of `classes`."""
+    """A trained model. Class counts and probabilities follow the order of `classes`.
+
+    Of a boosted model, the predictions are those of the whole sum, and all else is about `root`.
+    """
+
+    @property
+    def task(self) -> Task:
+        return "classification" if self.regression is None else "regression"
+
+    @property
+    def groups(self) -> tuple[Value, ...]:
+        """What predictions are counted by: the classes, or a few bands of amounts."""
+        return self.classes if self.regression is None else self.regression.bands
+
+    def group_of(self, label: Value) -> int:
+        return (
+            self._class_indexes[label]
+            if self.regression is None
+            else self.regression.band_of(label)
+        )
+
+    def words(self, label: Value) -> str:
+        """A class or an amount, as it is shown."""
+        return value_words(label) if self.regression is None else self.regression.scale.words(label)
 
     @cached_property
     def places(self) -> tuple[NodeView, ...]:
@@ -80,7 +82,9 @@ class Tree(TreeFields):
 
     @property
     def majority(self) -> Value:
-        """The commonest class in training: the guess to beat."""
+        """The commonest class in training, or the mean amount: the guess to beat."""
+        if self.root.amounts:
+            return self.root.amounts.mean
         return self.classes[self.root.counts.index(max(self.root.counts))]
 
     @property
@@ -96,7 +100,7 @@ class Tree(TreeFields):
 
         With none named, it is the largest of any rare classes.
         """
-        counts = self.root.counts
+        counts = self.root.counts if self.classes else ()
         rare = [at for at, is_rare in enumerate(rare_among(counts)) if is_rare]
         if self.decision.positive is not None:
             rare = [at for at in rare if at == self.decision.positive]
@@ -109,12 +113,26 @@ class Tree(TreeFields):
 
     @property
     def target_feature(self) -> Feature:
-        return Feature(self.target, self.target_kind, self.classes)
+        return Feature(self.target, self.target_kind, self.classes or None)
+
+    @cached_property
+    def impurities(self) -> list[float]:
+        """Each node's bits, or its squared error in units of the widest node's variance."""
+        spreads = [each.node.amounts.spread for each in self.places if each.node.amounts]
+        if not spreads:
+            return [place.rows * entropy(place.node.counts) for place in self.places]
+        widest = max(spreads) or 1
+        return [
+            p.rows * (spread / widest) ** 2 for p, spread in zip(self.places, spreads, strict=True)
+        ]
 
     @property
     def importances(self) -> dict[str, float]:
-        """Each tested column's share of the information that all splits gain, largest first."""
-        bits = [place.rows * entropy(place.node.counts) for place in self.places]
+        """Each tested column's share of the information that all splits gain, largest first.
+
+        In a regression tree, it is the share of the squared error that they save.
+        """
+        bits = self.impurities
         gained: defaultdict[str, float] = defaultdict(float)
         for place in self.places:
             if isinstance(place.node, Key):
@@ -131,6 +149,11 @@ class Tree(TreeFields):
 
     def relabelled(self, threshold: float | None, positive: Value | None = None) -> "Tree":
         """With the same probabilities and another threshold. Its `training` is left as it was."""
+        if self.regression:
+            raise UsageError(
+                f"The model predicts an amount, {self.target!r}, so it has no threshold, positive"
+                " class or costs. For those, train on a column of classes."
+            )
         if positive is None and self.decision.positive is not None:
             positive = self.classes[self.decision.positive]
         settings = replace(self.settings, threshold=threshold, positive=positive)
@@ -146,18 +169,31 @@ class Tree(TreeFields):
             relations = tuple(replace(relation, child=child) for relation, child in below)
             return replace(node, relations=relations, probabilities=shares)
 
-        return replace(self, root=rebuilt(self.places[0]), decision=decision, settings=settings)
+        boosting = self.boosting and replace(self.boosting, predicted=())
+        root = rebuilt(self.places[0])
+        return replace(self, root=root, decision=decision, settings=settings, boosting=boosting)
 
     def rule(self, place: NodeView, most_values: int | None = None) -> str:
         """The conditions that lead to a node, in words."""
         return rule_words(self.features, place.conditions, most_values)
 
     def reasons(self, place: NodeView) -> tuple[str, ...]:
-        """As `Explanation.reasons`, for a row that stops there."""
-        return reasons_at(self.features, place, self.classes.index(self.reasons_for(place)))
+        """As `Explanation.reasons`, for a row that stops there and gets its label."""
+        if self.regression:
+            reach = self.regression.scale.reach
+            return reasons_at(self.features, place, lambda view: view.label / reach)
+        at = self.group_of(self.reasons_for(place))
+        return reasons_at(self.features, place, lambda view: view.probabilities[at])
 
     def reasons_for(self, place: NodeView) -> Value:
+        if self.regression:
+            return self.target
         return place.label if self.positive is None else self.classes[self.positive]
+
+    @property
+    def has_reasons_by_label(self) -> bool:
+        """Whether reasons are for the readable tree's label, and so say nothing of another."""
+        return self.regression is None and self.positive is None
 
     def to_dict(self) -> dict[str, Any]:
         """The export format, ready for `json.dumps`."""
@@ -170,28 +206,34 @@ class Tree(TreeFields):
 
     def locate(self, row: Row) -> NodeView:
         """The place at which a row stops."""
-        return self.places[self._predictor.walk(row)]
+        return self.places[self._predictors[0].walk(row)]
+
+    def answer(self, row: Row) -> Answer:
+        first, *others = self._predictors
+        return self._answer_at([first.walk(row), *(each.descend(row) for each in others)])
 
     def predict(self, row: Row) -> Value:
-        return self.locate(row).label
+        return (self.answer(row) if self.boosting else self.locate(row)).label
 
     def predict_proba(self, row: Row) -> dict[Value, float]:
-        return dict(zip(self.classes, self.locate(row).probabilities, strict=True))
+        if self.regression:
+            raise UsageError(f"{self.target!r} is an amount, with no probabilities. Use predict.")
+        return dict(zip(self.classes, self.answer(row).probabilities, strict=True))
 
     def predict_many(self, rows: Iterable[Row]) -> Iterator[Value]:
         """The label of each row, one at a time."""
         check_rows(rows)
-        labels = [place.label for place in self.places]
-        stops: Iterable[int] = map(self._predictor.walk, rows)
         if isinstance(rows, TableRows) and rows.is_untouched:
-            stops = chain.from_iterable(self._stops_by_batch(rows.batches))
-        return map(labels.__getitem__, stops)
+            return chain.from_iterable(self._labels_by_batch(rows.batches))
+        return self._labels(self._predictors, self._predictors[0].walk, rows)
 
     def explain(self, row: Row) -> Explanation:
-        place = self.locate(row)
+        place, label, probabilities = self.answer(row)
+        shares = dict(zip(self.classes, probabilities, strict=True))
+        is_overruled = self.has_reasons_by_label and label != place.label
         return Explanation(
-            label=place.label,
-            probabilities=dict(zip(self.classes, place.probabilities, strict=True)),
+            label=label,
+            probabilities=shares,
             node_id=place.id,
             path=place.path,
             rule=self.rule(place),
@@ -199,14 +241,18 @@ class Tree(TreeFields):
                 condition_words(self.features[name], test, _VALUES_PER_CONDITION)
                 for name, test in place.conditions.items()
             ),
-            reasons=self.reasons(place),
-            reasons_for=self.reasons_for(place),
+            reasons=() if is_overruled else self.reasons(place),
+            reasons_for=label if is_overruled else self.reasons_for(place),
             rows=place.rows,
             unmatched=place.node.column if isinstance(place.node, Key) else None,
+            answer=self.words(label) + (f" ({percent(shares[label])})" if shares else ""),
+            spread=place.node.amounts.spread if place.node.amounts else None,
+            is_boosted=self.boosting is not None,
         )
 
     def __repr__(self) -> str:
-        return f"<Tree for {self.target!r}: {self.leaves:,} leaves, depth {self.depth}>"
+        more = f", and {len(self.boosting.trees)} more trees" if self.boosting else ""
+        return f"<Tree for {self.target!r}: {self.leaves:,} leaves, depth {self.depth}{more}>"
 
     def __str__(self) -> str:
         from id3sql.report.text import tree_text
@@ -223,41 +269,71 @@ class Tree(TreeFields):
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
     @cached_property
-    def _predictor(self) -> Predictor:
-        return Predictor(self.root, self.features, strict=self.settings.on_unseen == "error")
+    def _class_indexes(self) -> dict[Value, int]:
+        return {label: at for at, label in enumerate(self.classes)}
 
-    def _stops_by_batch(self, batches: Iterable[Batch]) -> Iterator[Iterable[int]]:
-        predictor, strict = None, self.settings.on_unseen == "error"
+    @cached_property
+    def _predictors(self) -> list[Predictor]:
+        return self._predictors_for(None)
+
+    def _predictors_for(self, names: Sequence[str] | None) -> list[Predictor]:
+        """Of the readable tree, and then of any others."""
+        strict = self.settings.on_unseen == "error"
+        return [
+            Predictor(root, self.features, strict=strict and root is self.root, names=names)
+            for root in (self.root, *(self.boosting.trees if self.boosting else ()))
+        ]
+
+    def _answer_at(self, stops: Sequence[int]) -> Answer:
+        place = self.places[stops[0]]
+        if self.boosting is None:
+            return Answer(place, place.label, place.probabilities)
+        scores = self.boosting.total(stops)
+        if self.regression and place.node.amounts:
+            scale = self.regression.scale
+            return Answer(
+                place, scores[0] * scale.step + scale.centre + place.node.amounts.excess, ()
+            )
+        chosen, probabilities = class_answer(self.decision, scores)
+        return Answer(place, self.classes[chosen], probabilities)
+
+    def _labels(
+        self, predictors: Sequence[Predictor], first: Callable[[Any], int], rows: Iterable[Any]
+    ) -> Iterator[Value]:
+        if self.boosting is None:
+            return map(self._place_labels.__getitem__, map(first, rows))
+        steps = [first, *(each.descend for each in predictors[1:])]
+        return (self._answer_at([step(row) for step in steps]).label for row in rows)
+
+    @cached_property
+    def _place_labels(self) -> list[Value]:
+        return [place.label for place in self.places]
+
+    def _labels_by_batch(self, batches: Iterable[Batch]) -> Iterator[Iterable[Value]]:
+        predictors = None
         for names, rows in batches:
-            if predictor is None:
-                self._predictor.walk(
-                    dict(zip(names, rows[0], strict=True))
-                )  # names what is missing
-                predictor = Predictor(self.root, self.features, strict=strict, names=names)
-            yield map(predictor.descend, rows)
+            if predictors is None:
+                self.locate(dict(zip(names, rows[0], strict=True)))  # names what is missing
+                predictors = self._predictors_for(names)
+            yield self._labels(predictors, predictors[0].descend, rows)
 
     def _place(
         self, number: int, node: Node, parent: NodeView | None, relation: Relation | None
     ) -> NodeView:
+        depth = parent.depth + 1 if parent else 0
+        if node.amounts:
+            return NodeView(number, node, parent, relation, depth, node.amounts.value, (), 0.0)
         probabilities = node.probabilities or self.decision.smoothed(
             node.counts, parent.probabilities if parent else None
         )
         if isinstance(node, Prediction):
-            chosen = self.classes.index(node.label)
+            chosen = self.group_of(node.label)
         elif node.probabilities:
             chosen = self.decision.choose(probabilities, total=1)
         else:
             chosen = self.decision.choose(node.counts)
-        return NodeView(
-            id=number,
-            node=node,
-            parent=parent,
-            relation=relation,
-            depth=parent.depth + 1 if parent else 0,
-            label=self.classes[chosen],
-            probabilities=probabilities,
-            confidence=probabilities[chosen],
-        )
+        label, confidence = self.classes[chosen], probabilities[chosen]
+        return NodeView(number, node, parent, relation, depth, label, probabilities, confidence)
 
 
 def entropy(counts: Sequence[int]) -> float:

@@ -39,6 +39,8 @@ def run_demo(db: Connectable = EMBEDDED, store_db: Connectable | None = None) ->
     shown = [
         row | {_TARGET: truth[row["id"]]} for row in scores.rows("id", "prediction", "confidence")
     ]
+    evaluation = id3sql.evaluate(tree, table, held_out=True)
+    assert isinstance(evaluation, id3sql.Evaluation)
     return Demo(
         database=database.address,
         name=name,
@@ -47,7 +49,7 @@ def run_demo(db: Connectable = EMBEDDED, store_db: Connectable | None = None) ->
         tree=tree,
         scores_table=scores_table,
         scores=sorted(shown, key=lambda row: row["id"]),
-        evaluation=id3sql.evaluate(tree, table, held_out=True),
+        evaluation=evaluation,
     )
 
 

@@ -9,10 +9,12 @@ from id3sql.evaluation.costs import Cheapest, Costs
 from id3sql.evaluation.drift import Drift, measure_drift
 from id3sql.evaluation.evaluate import basis_of, evaluate_rows
 from id3sql.evaluation.metrics import Basis, Evaluation
+from id3sql.evaluation.stored import AnyEvaluation
 from id3sql.table import Table
 from id3sql.table.holdout import held_out_by, is_training_source
 from id3sql.table.queries import unmatched_error
 from id3sql.table.reader import DEFAULT_CONNECTIONS
+from id3sql.table.weights import weigh_as
 from id3sql.tree import Tree, Value
 
 
@@ -26,16 +28,17 @@ def evaluate(
     threshold: float | None = None,
     positive: Value | None = None,
     cost: Mapping[str, float] | None = None,
+    weight: str | None = None,
     connections: int = DEFAULT_CONNECTIONS,
-) -> Evaluation:
+) -> AnyEvaluation:
     """Compare the tree's answers with the table's target column, in one scan.
 
     With `held_out`, only on the rows that training with `holdout` set aside. `threshold` and
     `positive` stand in for the tree's own. `cost`, as in `{"miss": 30, "alert": 1}`, finds the
-    cheapest threshold.
+    cheapest threshold. Rows count by `weight`, or else by the column that training weighed by.
     """
     costs = None if cost is None else Costs.of(cost)
-    if threshold is not None or positive is not None:
+    if threshold is not None or positive is not None or (costs and tree.regression):
         tree = tree.relabelled(
             tree.decision.threshold if threshold is None else threshold, positive
         )
@@ -47,21 +50,30 @@ def evaluate(
     if held_out and (origin := tree.training.origin) and is_training_source(tree, table.source):
         table = table.filter(origin.where)
     with table.open(connections) as reader:
+        note = weigh_as(reader, tree, weight)
         if held_out:
             reader.narrow(held_out_by(reader.source, tree))
         if tree.settings.on_unseen == "error" and (error := unmatched_error(reader, tree)):
             raise error
         basis = Basis.HOLDOUT if held_out else basis_of(reader, table, tree)
         found = evaluate_rows(reader, tree, basis)
-    if costs is None:
+    if note:
+        found = replace(found, notes=(note, *found.notes))
+    if costs is None or not isinstance(found, Evaluation):
         return found
     return replace(found, cost=Cheapest.among(found.thresholds, costs, found.flagged_and_missed))
 
 
 @checked
 def drift(
-    tree: Tree, table: Table, *, where: str | None = None, connections: int = DEFAULT_CONNECTIONS
+    tree: Tree,
+    table: Table,
+    *,
+    where: str | None = None,
+    weight: str | None = None,
+    connections: int = DEFAULT_CONNECTIONS,
 ) -> Drift:
     """How far each column that the tree uses, and its predictions, have moved. Needs no labels."""
     with table.filter(where).open(connections) as reader:
-        return measure_drift(reader, tree)
+        note = weigh_as(reader, tree, weight)
+        return replace(measure_drift(reader, tree), note=note)

@@ -1,7 +1,7 @@
 """A tree as SQL to run elsewhere."""
 
 from id3sql.arguments import checked
-from id3sql.sql.export import scoring_outputs
+from id3sql.sql.export import scoring_select
 from id3sql.table import Table
 from id3sql.tree import Tree
 
@@ -15,5 +15,4 @@ def to_sql(tree: Tree, table: Table) -> str:
     with table.open() as reader:
         source = reader.source
     row = [column.raw for column in source.key or source.columns.values()]
-    outputs = scoring_outputs(source.dialect, source.columns_for(tree), tree)
-    return f"{source.select([*row, *outputs])};"
+    return f"{scoring_select(source.dialect, source.columns_for(tree), tree, source.select, row)};"

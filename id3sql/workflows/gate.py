@@ -12,12 +12,13 @@ from id3sql.evaluation.comparison import (
     Verdict,
     gives_one_answer,
     has_two_labels,
+    ranking_power,
     shortfall_words,
 )
 from id3sql.evaluation.evaluate import evaluate_rows, training_evaluation
-from id3sql.evaluation.metrics import Basis, Evaluation
+from id3sql.evaluation.metrics import Basis
 from id3sql.evaluation.relabelling import with_threshold
-from id3sql.evaluation.stored import stored_evaluations
+from id3sql.evaluation.stored import AnyEvaluation, fair_evaluations
 from id3sql.sql.compose import FALSE, TRUE, Sql, case, sql, unless
 from id3sql.sql.hashing import held_out
 from id3sql.sql.schema import Column
@@ -31,6 +32,7 @@ from id3sql.table.holdout import (
 )
 from id3sql.table.reader import DEFAULT_CONNECTIONS, Reader
 from id3sql.table.source import Source
+from id3sql.table.weights import weigh_as
 from id3sql.tree import Origin, Tree
 from id3sql.tree.words import value_words
 from id3sql.workflows.training import train
@@ -85,6 +87,8 @@ def _change_of_meaning(live: Tree, candidate: Tree) -> str | None:
     """What would silently change for those who read the scores."""
     if candidate.target != live.target:
         return f"It predicts {candidate.target!r}, but the live version predicts {live.target!r}."
+    if candidate.task != live.task:
+        return f"It is a model of {candidate.task}, but the live version is one of {live.task}."
     before, after = live.target_kind.family, candidate.target_kind.family
     if before != after:
         return f"Its labels are {after}, but those of the live version are {before}."
@@ -126,6 +130,7 @@ class _Contest:
         limits: dict[str, int],
         scope: str | None = None,
     ) -> None:
+        weigh_as(reader, candidate)
         self._reader, self._table, self._limits = reader, table, limits
         self._trees = live, candidate
         self._scope = TRUE if scope is None else reader.source.dialect.user_sql(scope)
@@ -180,7 +185,7 @@ class _Contest:
         return Comparison.of(live, candidate, words, is_fair=shares == [0, 0])
 
     def _adjusted(
-        self, tree: Tree, evaluation: Evaluation, share: float | None
+        self, tree: Tree, evaluation: AnyEvaluation, share: float | None
     ) -> AdjustedEvaluation:
         if share == 0:
             return AdjustedEvaluation(evaluation)
@@ -198,8 +203,10 @@ class _Contest:
         if evaluation is None or not has_two_labels(evaluation):
             return self._too_few_labels()
         note = f"The live version can no longer be evaluated: {problem}"
-        if gives_one_answer(evaluation) and (evaluation.auc or 0) <= 0.5:
-            return Verdict("It does no better than guessing the commonest label.", note=note)
+        is_of_amounts = self._trees[1].regression is not None
+        if (is_of_amounts or gives_one_answer(evaluation)) and ranking_power(evaluation) <= 0:
+            guess = "mean" if is_of_amounts else "commonest label"
+            return Verdict(f"It does no better than guessing the {guess}.", note=note)
         return Verdict(note=note)
 
     def _too_few_labels(self) -> Verdict:
@@ -228,7 +235,7 @@ class _Contest:
             return condition, True
         return trained_on(source, tree, by_filter=False), False
 
-    def _evaluate(self, tree: Tree, *conditions: Sql) -> Evaluation | None:
+    def _evaluate(self, tree: Tree, *conditions: Sql) -> AnyEvaluation | None:
         any_row = sql("{} LIMIT 1", self._reader.source.select([1], self._labelled, *conditions))
         if not self._reader.session.value(any_row):
             return None
@@ -253,10 +260,11 @@ def estimate_optimism(
     With neither, a stand-in is grown with the same settings on most of the `learned` rows, and
     tested on the rest.
     """
-    is_coarse = tree.leaves * _ROWS_PER_LEAF_WITHOUT_OPTIMISM <= min(tree.root.counts)
+    leaves = tree.leaves + (tree.boosting.leaves if tree.boosting else 0)
+    is_coarse = leaves * _ROWS_PER_LEAF_WITHOUT_OPTIMISM <= min(tree.root.counts)
     if is_coarse or not tree.features:
         return None
-    if fair := [each for each in stored_evaluations(tree) if not each.basis.is_optimistic]:
+    if fair := fair_evaluations(tree):
         return Optimism(training_evaluation(tree), max(fair, key=lambda each: each.rows))
     source = reader.source
     try:
@@ -268,7 +276,7 @@ def estimate_optimism(
     except Id3sqlError:  # too few rows to part in two
         return None
     # With fewer rows, the stand-in may have learned more of them by heart than the tree did.
-    trained = min(map(training_evaluation, (stand_in, tree)), key=lambda each: each.auc or 0)
+    trained = min(map(training_evaluation, (stand_in, tree)), key=ranking_power)
     return Optimism(trained, tested)
 
 

@@ -29,8 +29,8 @@ from id3sql.store.names import Reference, check_name
 from id3sql.store.schedules import versions_in_use
 from id3sql.store.versions import model_lock
 from id3sql.table import Table
-from id3sql.table.queries import count_answer_pairs
 from id3sql.table.reader import DEFAULT_CONNECTIONS
+from id3sql.table.weights import weigh_as
 from id3sql.tree import Tree, Value
 from id3sql.workflows.gate import judge, training_table
 from id3sql.workflows.training import train
@@ -278,8 +278,8 @@ def _with_answers(
     difference: Difference, table: Table, old: Tree, new: Tree, connections: int
 ) -> Difference:
     with table.open(connections) as reader:
-        answers = count_answer_pairs(reader, old, new)
-    return replace(difference, table=table.source, answers=answers)
+        weigh_as(reader, new)
+        return difference.counted(reader, table.source, old, new)
 
 
 @checked

@@ -28,7 +28,7 @@ def upgrade() -> None:
         Column("label", LongText, nullable=False),
         Column("measured_on", String(16), nullable=False),
         Column("row_count", BigInteger, nullable=False),
-        Column("positives", BigInteger, nullable=False),
-        *(Column(name, Double, nullable=False) for name in FIGURES),
+        Column("positives", BigInteger),
+        *(Column(name, Double) for name in FIGURES),
     )
     create_view("id3sql_segments", SEGMENTS.strip())

@@ -12,8 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import id3sql
+from id3sql.learn.classification import grow
 from id3sql.learn.counts import ROOT, Counts
-from id3sql.learn.grower import grow
 from id3sql.sql.conditions import matches
 from id3sql.tree import Key, Settings
 from id3sql.tree.values import coerce

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import id3sql
 from id3sql.engines.trino.lookup import lookup_tables
-from id3sql.sql.case import tree_steps
+from id3sql.sql.case import node_steps
 from tests.awkward import examples
 
 
@@ -32,7 +32,7 @@ def test_a_walk_ends_where_python_does(db, example, options):
     assume(tree.leaves > 1)
     with table.open() as reader:
         source = reader.source
-        steps = tree_steps(tree, lambda place: place.id)
+        steps = node_steps(tree.root, tree.features, range(len(tree.places)))
         walk = lookup_tables(source.dialect, source.columns_for(tree), steps)
         coded = reader.session.rows(source.select([source.key[0].raw, *walk.codes]))
     expected = {row["id"]: tree.locate(row).id for row in table.rows()}

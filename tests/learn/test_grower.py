@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from id3sql.errors import Id3sqlError
+from id3sql.learn.classification import grow
 from id3sql.learn.counts import Layout
-from id3sql.learn.grower import grow
 from id3sql.tree import Feature, Key, Kind, Prediction, Settings, Tree
 from id3sql.tree.serialization import to_document
 from tests.learn import oracle

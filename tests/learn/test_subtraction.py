@@ -4,8 +4,8 @@ import pytest
 
 from id3sql.errors import Id3sqlError
 from id3sql.learn import histogram, subtraction
+from id3sql.learn.classification import grow
 from id3sql.learn.counts import Counts
-from id3sql.learn.grower import grow
 from id3sql.tree import Settings
 from id3sql.tree.serialization import to_document
 from tests.learn.tables import as_lists, mixed_table

@@ -14,6 +14,8 @@ from id3sql.tree import DatePart, Feature, Kind, Prediction, Settings
 from id3sql.tree.values import coerce
 from id3sql.tree.words import value_words
 from tests.memory import rows_of, train_in_memory
+from tests.memory_sums import model_in_memory
+from tests.orders import COLUMNS, MODELS, options_of, orders, score_of
 from tests.report.trees import key, one_of, tree_of
 
 FILL_IN = """rows => rows.map(row => {
@@ -120,3 +122,26 @@ def test_a_trained_tree(visit, classic):
     tree = train_in_memory({**columns, "y": labels}, "y", classic=classic)
     assert tree.leaves > 10
     assert_same_answers(visit, tree, [*rows[:100], {**rows[0], "plan": "new", "big": 5}])
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_the_form_gives_the_answer_of_the_whole_model(visit, model):
+    rows, options = orders(600), options_of(model)
+    if model == "boosted six":
+        options |= {"class_weight": "balanced", "positive": "rail", "threshold": 0.2}
+    task = "regression" if options["target"] == "total" else None
+    tree = model_in_memory(
+        {name: [row[name] for row in rows] for name in COLUMNS}, task=task, **options
+    )
+    page = visit(tree_html(tree, title="model"))
+    for row in orders(25, seed=1):
+        page.evaluate(
+            FILL_IN,
+            [{name: str("NULL" if row[name] is None else row[name]) for name in tree.columns}],
+        )
+        label, confidence, *_ = score_of(tree, row)
+        verdict = page.locator(".verdict")
+        assert verdict.inner_text() == tree.words(label)
+        assert not tree.boosting or float(verdict.get_attribute("data-value")) == (
+            confidence or label
+        )

@@ -1,6 +1,6 @@
 """Counting on MySQL and MariaDB, from work tables in the server's memory."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from id3sql.engines.aggregator import Aggregator
 from id3sql.engines.mysql.dialect import MySQLDialect
@@ -12,7 +12,7 @@ from id3sql.engines.mysql.session import (
     MySQLSession,
 )
 from id3sql.errors import DatabaseError
-from id3sql.sql.compose import Sql, sql
+from id3sql.sql.compose import Sql, join, sql
 
 _HEADROOM = 1.03  # for rows that arrive after they were counted
 _WORDS_PER_KEY = 4  # a row's number, and its entry in a hash index
@@ -24,7 +24,6 @@ class MySQLAggregator(Aggregator):
     dialect: MySQLDialect
     uses_server_memory = True
     lists_fractions = True
-    listing = Sql("GROUP_CONCAT(k, ',', n)")
     shared_rows_hint = Sql("/*+ NO_MERGE(id3sql_rows) */ ")
     grouping_memory = 16 * 2**20
     work_table_grant = "CREATE TEMPORARY TABLES"
@@ -61,6 +60,9 @@ class MySQLAggregator(Aggregator):
         """A row's node or fold and the server's own marks take one more word."""
         key_words = _WORDS_PER_KEY * self.session.needs_primary_keys
         return int(rows * _HEADROOM) * 8 * (words + 1 + key_words)
+
+    def listing(self, numbers: Sequence[Sql]) -> Sql:
+        return sql("GROUP_CONCAT({})", join(numbers, ", ',', "))
 
 
 def _as_setting(memory: int) -> int:

@@ -57,6 +57,25 @@ class MySQLDialect(Dialect):
     def concat(self, parts: Sequence[Sql]) -> Sql:
         return sql("CONCAT({})", join(parts))
 
+    def as_double(self, number: Sql) -> Sql:
+        return sql("({} + 0e0)", number)
+
+    def floor(self, number: Sql) -> Sql:
+        return sql("CAST(FLOOR({}) AS SIGNED)", number)
+
+    def quotient(self, integer: Sql, divisor: Part) -> Sql:
+        return sql("({} DIV {})", integer, divisor)
+
+    def halved(self, integer: Sql, times: Sql) -> Sql:
+        return sql("CAST({} >> {} AS SIGNED)", integer, times)
+
+    def exact_sum(self, integer: Sql) -> Sql:
+        """Integers would be added as decimals, which is slower."""
+        return sql("CAST(SUM({}) AS SIGNED)", self.as_double(integer))
+
+    def computed_once(self, select: Sql) -> Sql:
+        return sql("{} LIMIT {}", select, 2**63 - 1)
+
     def remainder(self, number: Sql, divisor: int) -> Sql:
         return sql("CAST(TRUNCATE({} % {}, 0) AS SIGNED)", number, divisor)
 

@@ -1,6 +1,6 @@
 """PostgreSQL."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from id3sql.engines.aggregator import Aggregator
 from id3sql.engines.backend import Backend
@@ -15,7 +15,6 @@ from id3sql.sql.dialect import table_definition
 class PostgreSQLAggregator(Aggregator):
     has_grouping_sets = True
     codes_into_work_table = False
-    listing = Sql("STRING_AGG(k::text || ',' || n::text, ',')")
     grouping_memory = 32 * 2**20
 
     def prepare(self, query_memory: int) -> None:
@@ -25,8 +24,10 @@ class PostgreSQLAggregator(Aggregator):
         self.session.run(Sql("SET enable_sort = off"))
 
     def _computed_once(self, rows: Sql) -> Sql:
-        """A bare 0 needs a cast, and the planner would then rule out a parallel scan."""
-        return sql("{} OFFSET '0'", rows)
+        return self.dialect.computed_once(rows)
+
+    def listing(self, numbers: Sequence[Sql]) -> Sql:
+        return sql("STRING_AGG({}::text, ',')", join(numbers, "::text || ',' || "))
 
 
 class PostgreSQLPublisher(Publisher):

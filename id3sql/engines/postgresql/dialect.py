@@ -80,6 +80,10 @@ class PostgreSQLDialect(Dialect):
     def in_byte_order(self, text: Sql) -> Sql:
         return _utf8(text)
 
+    def computed_once(self, select: Sql) -> Sql:
+        """A bare 0 needs a cast, and the planner would then rule out a parallel scan."""
+        return sql("{} OFFSET '0'", select)
+
     def whole_part(self, number: Sql, kind: Kind) -> Sql:
         if kind is Kind.DECIMAL:
             return sql("CASE WHEN ABS({0}) < 1e1000 THEN TRUNC({0}) END", number)

@@ -1,6 +1,6 @@
 """SQLite."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from id3sql.engines.aggregator import Aggregator
 from id3sql.engines.backend import Backend
@@ -9,15 +9,17 @@ from id3sql.engines.sqlite.catalog import SQLiteCatalog
 from id3sql.engines.sqlite.connector import SQLiteConnector
 from id3sql.engines.sqlite.loader import SQLiteLoader
 from id3sql.engines.sqlite.session import SQLiteSession
-from id3sql.sql.compose import Sql, sql
+from id3sql.sql.compose import Sql, join, sql
 from id3sql.sql.dialect import table_definition
 
 
 class SQLiteAggregator(Aggregator):
-    listing = Sql("group_concat(k || ',' || n)")
     # It groups by sorting, which costs about the same for any number of groups.
     groups_per_query = 300_000
     rows_per_group = 2.5
+
+    def listing(self, numbers: Sequence[Sql]) -> Sql:
+        return sql("group_concat({})", join(numbers, " || ',' || "))
 
 
 class SQLitePublisher(Publisher):

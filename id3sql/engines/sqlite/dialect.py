@@ -37,6 +37,7 @@ class SQLiteDialect(Dialect):
     now = Sql("datetime('now')")
     ordered_join = Sql("CROSS JOIN")
     greatest_function = Sql("max")
+    least_function = Sql("min")
     max_case_nesting = 7
 
     def user_sql(self, text: str) -> Sql:
@@ -97,6 +98,20 @@ class SQLiteDialect(Dialect):
     def text_start(self, text: Sql, length: int) -> Sql:
         """substr would stop at a NUL in text."""
         return sql("coalesce(substr(CAST({0} AS BLOB), 1, {1}), {0})", text, length)
+
+    def floor(self, number: Sql) -> Sql:
+        return sql("CAST({} AS INTEGER)", number)
+
+    def wide_sums(self, integer: Sql, most: int, weight: Sql | None) -> dict[int, Sql]:
+        """It has only 64 bits, so the integer is summed in pieces."""
+        bits, factor = (32, Sql("")) if weight is None else (22, sql(" * {}", weight))
+        return {
+            1 << shift: sql("SUM((({}) >> {} & {}){})", integer, shift, 2**bits - 1, factor)
+            for shift in range(0, most.bit_length(), bits)
+        }
+
+    def computed_once(self, select: Sql) -> Sql:
+        return sql("{} LIMIT -1 OFFSET 0", select)
 
     def remainder(self, number: Sql, divisor: int) -> Sql:
         return sql("(CAST({} AS INTEGER) % {})", number, divisor)

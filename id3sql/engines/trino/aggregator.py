@@ -24,7 +24,6 @@ class TrinoAggregator(Aggregator):
     copies_samples = True
     scans_in_parallel = True
     has_grouping_sets = True
-    listing = Sql("array_join(array_agg(CAST(k AS VARCHAR) || ',' || CAST(n AS VARCHAR)), ',')")
 
     def prepare(self, query_memory: int) -> None:
         """Iceberg then keeps each table at the snapshot first read."""
@@ -41,15 +40,19 @@ class TrinoAggregator(Aggregator):
     def _unnested_counts(self, scan: SourceScan, keys: Sequence[Sql], form: CountsForm) -> Sql:
         """One integer for all the keys groups faster than GROUPING SETS do."""
         counts = sql(
-            "SELECT tagged % {count} AS tag, tagged / {count} AS k, COUNT(*) AS n"
+            "SELECT tagged % {count} AS tag, tagged / {count} AS k, {totals}"
             " FROM ({rows}) AS id3sql_rows"
             " CROSS JOIN UNNEST(IF({node} > 0, ARRAY[{keys}])) AS keyed (tagged) GROUP BY tagged",
             count=len(keys),
-            rows=scan.select(self._codes(scan, scan.route)),
+            totals=self._totals,
+            rows=scan.coded(scan.select, self._codes(scan, scan.route)),
             node=NODE,
             keys=join(sql("{} * {} + {}", key, len(keys), at) for at, key in enumerate(keys)),
         )
         return self._in_form(counts, form)
+
+    def listing(self, numbers: Sequence[Sql]) -> Sql:
+        return sql("array_join(array_agg(array_join(ARRAY[{}], ',')), ',')", join(numbers))
 
 
 def _driver(connection: Connection) -> Any:

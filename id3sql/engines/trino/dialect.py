@@ -65,6 +65,13 @@ class TrinoDialect(Dialect):
     def byte_length(self, text: Sql) -> Sql:
         return sql("length(to_utf8({}))", text)
 
+    def halved(self, integer: Sql, times: Sql) -> Sql:
+        return sql("bitwise_right_shift({}, {})", integer, sql("CAST({} AS INTEGER)", times))
+
+    def wide_sums(self, integer: Sql, most: int, weight: Sql | None) -> dict[int, Sql]:
+        """A sum of BIGINTs must fit in one."""
+        return super().wide_sums(integer, most, weight or Sql("1"))
+
     def whole_part(self, number: Sql, kind: Kind) -> Sql:
         if kind in (Kind.FLOAT, Kind.FLOAT32):
             return sql("IF(is_finite({0}), truncate({0}))", number)

@@ -15,6 +15,7 @@ from id3sql.engines.trino.dialect import array
 from id3sql.engines.work_tables import StageTable, WorkTables
 from id3sql.errors import DatabaseError, ErrorKind, Id3sqlError
 from id3sql.sql.compose import Part, Sql, all_of, join, sql
+from id3sql.sql.layers import named
 from id3sql.sql.schema import TableName
 from id3sql.tree.values import SECONDS_PER_DAY
 
@@ -99,10 +100,9 @@ class TrinoPublisher(Publisher):
 
     def _compared(self) -> Sql:
         return sql(
-            "{} AS staged LEFT JOIN {} AS answer ON answer.answer_id = staged.answer_id"
-            " {} JOIN {} AS old ON {} WHERE {}",
+            "{} AS staged LEFT JOIN {} {} JOIN {} AS old ON {} WHERE {}",
             self._stage.table,
-            self._stage.answers_table,
+            self._answer,
             Sql("LEFT" if self._stage.is_partial else "FULL"),
             self._scores,
             self._same_key(),
@@ -115,10 +115,11 @@ class TrinoPublisher(Publisher):
         scores[Sql("model_version")] = sql("{}", self._stage.version)
         scores[Sql("scored_at")] = self.dialect.now
         start = sql(
-            "MERGE INTO {} AS kept USING (SELECT {}, answer.* FROM {}"
+            "MERGE INTO {} AS kept USING (SELECT {}, staged.answer_id, {} FROM {}"
             " AND (staged.answer_id IS NOT NULL OR NOT (",
             self._scores,
             join(sql("COALESCE(staged.{0}, old.{1}) AS {0}", k, c.raw) for k, c in key.items()),
+            join(named(self._stage.scores)),
             self._compared(),
         )
         end = sql(

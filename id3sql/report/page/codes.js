@@ -90,8 +90,8 @@ function binCode(column, typed) {
 const takes = (node, code) => node.codes.some(([first, last]) => first <= code && code <= last);
 
 /** The node at which a row stops: a leaf, or a Key with no code or no branch for it. */
-function locate(codes) {
-  for (let node = nodes[0]; ; ) {
+function locate(codes, root = nodes[0]) {
+  for (let node = root; ; ) {
     const code = codes[node.column];
     const next = node.children.find((child) => takes(child, code));
     if (!next) return node;

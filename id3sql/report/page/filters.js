@@ -29,7 +29,7 @@ function phraseTest(phrase) {
     if (value) return testsColumn(at, codeOf(column, value[1]));
   }
   if (data.classes.some((label) => sameText(words[label], typed))) {
-    return (leaf) => sameText(words[leaf.label], typed);
+    return (leaf) => sameText(words[leaf.group], typed);
   }
   const asValue = columns.flatMap((column, at) => {
     const code = column.values && codeOf(column, phrase);
@@ -71,7 +71,7 @@ class Filters {
     const codes = value ? [codeOf(columns[column], value)] : [];
     return [
       ...this.phrases.map(phraseTest),
-      label && ((leaf) => leaf.label === Number(label)),
+      label && ((leaf) => leaf.group === Number(label)),
       column && testsColumn(Number(column), ...codes),
       rows && ((leaf) => leaf.rows >= Number(rows)),
     ].filter(Boolean);

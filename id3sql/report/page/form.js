@@ -61,11 +61,14 @@ class RowForm {
       isGiven[each.input] ? this.#fields[each.input].code(each) : undefined,
     );
     const node = locate(codes);
-    const input = columns[node.column]?.input;
+    const stops = locateAll(codes);
+    const lacking = [node, ...stops].find((stop) => stop.children.length && codes[stop.column] === undefined);
+    const column = columns[(lacking ?? node).column];
+    const input = column?.input;
     let state = "answered";
-    if (input !== undefined && codes[node.column] === undefined) {
+    if (lacking) {
       state = isGiven[input] ? "unreadable" : "waiting";
-    } else if (input !== undefined && data.refusesUnseen) {
+    } else if (column && data.refusesUnseen) {
       state = "refused";
     }
     const used = new Set(pathTo(node).map((step) => columns[step.column]?.input));
@@ -77,11 +80,10 @@ class RowForm {
     });
     this.#outline.light(isGiven.includes(true) ? node : undefined);
     Object.assign(byId("answer").dataset, { state, node: node.id });
-    byId("answer").replaceChildren(...this.#answer(node, state));
+    byId("answer").replaceChildren(...this.#answer(node, stops, column, state));
   }
 
-  #answer(node, state) {
-    const column = columns[node.column];
+  #answer(node, stops, column, state) {
     const name = column && element("strong", "", data.inputs[column.input]);
     const say = (...parts) => element("p", "", ...parts);
     if (state === "waiting") {
@@ -97,15 +99,23 @@ class RowForm {
     if (state === "refused") {
       return [say(...noBranch, ", and was trained with --on-unseen error.")];
     }
-    const chances = node.likeliest.map(([label, share]) => `${words[label]} ${words[share]}`);
+    const own = {
+      label: words[node.label],
+      colour: words[node.colour],
+      chances: node.likeliest.map(([label, share]) => `${words[label]} ${words[share]}`),
+    };
+    const { label, colour, chances, value } = sum ? summedAnswer(node, stops) : own;
+    const verdict = element("p", "verdict", pill(label, colour));
+    if (sum) verdict.dataset.value = value;
+    const isOverruled = data.hasReasonsByLabel && label !== own.label;
     const source = `${counted(node.rows, "training row")} at node ${node.id}`;
-    const reasons = node.reasons.map((each) => element("li", "", words[each]));
-    const raised = `What raised the probability of ${words[node.reasonsFor]}, strongest first:`;
+    const reasons = (isOverruled ? [] : node.reasons).map((each) => element("li", "", words[each]));
+    const raised = `What raised ${words[node.reasonsFor]}, strongest first:`;
     return [
-      element("p", "verdict", labelPill(node)),
-      say(`Probability: ${chances.join(", ")}`),
+      verdict,
+      say(chances.length ? `Probability: ${chances.join(", ")}` : `Its rule's rows: ${words[node.mix]}`),
       element("p", "faint", data.decision),
-      say("Because ", ruleChips(node)),
+      say(sum ? "From all trees. The readable one has " : "Because ", ruleChips(node)),
       ...(reasons.length ? [say(raised), element("ol", "reasons", ...reasons)] : []),
       element("p", "faint", ...(column ? [...noBranch, ". "] : []), `From the ${source}.`),
     ];

@@ -6,14 +6,16 @@ import re
 from importlib.resources import files
 from typing import Any
 
+from id3sql.evaluation.amounts import RegressionEvaluation
 from id3sql.evaluation.evaluate import training_evaluation
 from id3sql.evaluation.metrics import Evaluation
-from id3sql.evaluation.stored import stored_evaluations
+from id3sql.evaluation.stored import AnyEvaluation, fair_evaluations
 from id3sql.report import evaluation as tables
-from id3sql.report.labels import counted, shape_label
+from id3sql.report.amounts import amount_figures
+from id3sql.report.labels import boosting_note, counted, shape_label
 from id3sql.report.legend import Legend
 from id3sql.report.page.data import page_data
-from id3sql.report.segments import combined_lines, segment_table, segments_heading
+from id3sql.report.segments import combined_lines, rate_name, segment_table, segments_heading
 from id3sql.report.summary import decision_text, latest_rows_text, leakage_warnings, training_notes
 from id3sql.report.thresholds import calibration_table
 from id3sql.tree import Tree
@@ -25,6 +27,7 @@ _REFERENCE = re.compile(r"\w[\w.-]*(@\w+)?")
 _SCRIPTS = (
     "model.js",
     "codes.js",
+    "boosting.js",
     "outline.js",
     "filters.js",
     "rules.js",
@@ -34,7 +37,7 @@ _SCRIPTS = (
 )
 
 
-def tree_html(tree: Tree, *, title: str, evaluation: Evaluation | None = None) -> str:
+def tree_html(tree: Tree, *, title: str, evaluation: AnyEvaluation | None = None) -> str:
     """The page. Without `evaluation` it has the tree's stored one, else its training figures."""
     import jinja2
 
@@ -64,7 +67,11 @@ def tree_html(tree: Tree, *, title: str, evaluation: Evaluation | None = None) -
         combined=combined_lines(found),
         segment_table=segment_table(found),
         figures=_figures(tree, evaluation),
-        **_evaluation_context(evaluation, legend),
+        boosting=boosting_note(tree),
+        rate=rate_name(found),
+        evaluation=evaluation,
+        optimism=tables.OPTIMISM if evaluation.basis.is_optimistic else None,
+        **(_class_tables(evaluation, legend) if isinstance(evaluation, Evaluation) else {}),
         data=page_data(tree, legend, evaluation),
         style="\n".join(map(_asset, ("page.css", "media.css"))),
         script=script,
@@ -72,13 +79,14 @@ def tree_html(tree: Tree, *, title: str, evaluation: Evaluation | None = None) -
     )
 
 
-def _own_evaluation(tree: Tree) -> Evaluation:
-    fair = (each for each in stored_evaluations(tree) if not each.basis.is_optimistic)
-    return next(fair, None) or training_evaluation(tree)
+def _own_evaluation(tree: Tree) -> AnyEvaluation:
+    return next(iter(fair_evaluations(tree)), None) or training_evaluation(tree)
 
 
-def _figures(tree: Tree, evaluation: Evaluation) -> list[tuple[str, str, str]]:
+def _figures(tree: Tree, evaluation: AnyEvaluation) -> list[tuple[str, str, str]]:
     """A rare class leads, also where it is not the positive one."""
+    if isinstance(evaluation, RegressionEvaluation):
+        return amount_figures(evaluation)
     figures = tables.headline_figures(evaluation)
     if tree.rare_class in (None, tree.positive):
         return figures
@@ -92,11 +100,9 @@ def _figures(tree: Tree, evaluation: Evaluation) -> list[tuple[str, str, str]]:
     ]
 
 
-def _evaluation_context(evaluation: Evaluation, legend: Legend) -> dict[str, Any]:
+def _class_tables(evaluation: Evaluation, legend: Legend) -> dict[str, Any]:
     labels, colours = len(evaluation.labels), legend.distinct_colours(evaluation.roc)
     return {
-        "evaluation": evaluation,
-        "optimism": tables.OPTIMISM if evaluation.basis.is_optimistic else None,
         "calibration": calibration_table(evaluation),
         "classes": tables.class_table(evaluation),
         "lift": tables.lift_table(evaluation),

@@ -1,4 +1,4 @@
-// The tree that page_data.py describes, and the pieces that every part of the page draws.
+// The tree that data.py describes, and the pieces that every part of the page draws.
 
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
@@ -42,11 +42,13 @@ function counted(number, one, many = `${one}s`) {
   return `${wholeNumbers.format(number)} ${number === 1 ? one : many}`;
 }
 
-function labelPill(node) {
-  const pill = element("span", "pill", words[node.label]);
-  pill.style.setProperty("--colour", words[node.colour]);
-  return pill;
+function pill(label, colour) {
+  const made = element("span", "pill", label);
+  made.style.setProperty("--colour", colour);
+  return made;
 }
+
+const labelPill = (node) => pill(words[node.label], words[node.colour]);
 
 function mixBar(node) {
   let end = 0;

@@ -34,7 +34,10 @@ class Rules {
     const collator = new Intl.Collator("en", { numeric: true });
     const compare =
       {
-        label: (a, b) => collator.compare(words[a.node.label], words[b.node.label]),
+        label: (a, b) =>
+          "amount" in a.node
+            ? a.node.amount - b.node.amount
+            : collator.compare(words[a.node.label], words[b.node.label]),
         length: (a, b) => a.steps.length - b.steps.length,
       }[key] ?? ((a, b) => a.node[key] - b.node[key]);
     this.#all.sort((a, b) => (descends ? compare(b, a) : compare(a, b)));
