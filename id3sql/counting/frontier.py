@@ -66,7 +66,7 @@ class Frontier:
         return self._route(dict.fromkeys(self._open.values(), 1))
 
     def through(self, root: GrowingNode, results: Mapping[GrowingNode, int], among: int) -> Sql:
-        """The result of the leaf that a row reaches in a finished tree. `among` is as in `route`."""
+        """The result of a row's leaf in a finished tree. `among` is as in `route`."""
 
         def step(node: GrowingNode) -> Subtree:
             if not node.children:

@@ -19,7 +19,8 @@ from id3sql.tree.boosting import Boosting
 
 _DEPTH = 6
 _PENALTY_SHARE = 0.2  # a false split does little harm, as later trees undo it
-_MIN_SCORE = -1.2
+_MIN_SCORES = (-1.5, 0.5)
+"""With no noise and with nothing else. A clean table's last errors are small, yet real."""
 
 
 class GradientSource(CountSource, Protocol):
@@ -70,9 +71,8 @@ def _correction(source: GradientSource, loss: Loss, given: Settings) -> GrowingN
     layout, counts, sums, _ = source.start()
     loss.criterion.relative_to(np.array([sums]).T)
     settings = Settings(max_depth=_DEPTH, min_samples_leaf=max(loss.leaf_rows, given.leaf_rows))
-    selector = FeatureSelector(
-        settings, len(layout.features), sums[0], _MIN_SCORE, lookahead_levels=0
-    )
+    least = float(np.interp(loss.noise, (0, 1), _MIN_SCORES))
+    selector = FeatureSelector(settings, len(layout.features), sums[0], least, lookahead_levels=0)
     splitter = SumSplitter(
         layout, loss.criterion, settings, sums, selector, penalty_share=_PENALTY_SHARE
     )

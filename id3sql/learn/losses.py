@@ -32,6 +32,11 @@ class Loss(ABC):
     """The score for a mean of 1, by the criterion."""
     max_mean: float
 
+    def __init__(self, tree: Tree) -> None:
+        left = math.fsum(tree.impurities[each.id] for each in tree.places if not each.children)
+        self.noise = left / tree.impurities[0]
+        """The share of the root's impurity that the readable tree leaves."""
+
     @property
     def max_step(self) -> int:
         """The most that one tree adds to a score, or takes from it."""
@@ -49,10 +54,7 @@ class Loss(ABC):
         make up for it, and a tree that is nearly exact has little to gain.
         """
         impurities, held = tree.impurities, scores.copy()
-        noise = (
-            sum(impurities[each.id] for each in tree.places if not each.children) / impurities[0]
-        )
-        room = min(5, 0.25 / (1 - self.rate) ** tree.settings.boost) * math.sqrt(noise)
+        room = min(5, 0.25 / (1 - self.rate) ** tree.settings.boost) * math.sqrt(self.noise)
         for place in tree.places:
             if ids := [each.id for each in place.children]:
                 bits = max(
@@ -74,6 +76,7 @@ class AmountLoss(Loss):
     criterion: SquaredError
 
     def __init__(self, tree: Tree, scale: Scale) -> None:
+        super().__init__(tree)
         self.criterion, self.scale = SquaredError(tree.rows), scale
         amounts = [each.node.amounts for each in tree.places if each.node.amounts]
         clipped = np.array([[each.value - each.excess] for each in amounts])
@@ -90,6 +93,7 @@ class ClassLoss(Loss):
     criterion: LogLoss
 
     def __init__(self, tree: Tree) -> None:
+        super().__init__(tree)
         self.criterion = LogLoss(score_count(len(tree.classes)), tree.rows)
         shares = np.array([each.probabilities for each in tree.places])
         logs = np.log2(np.maximum(shares, np.maximum(_LEAST_ODDS * shares[0], 1e-12)))

@@ -86,8 +86,9 @@ def plan_text(plan: TrainingPlan) -> str:
 
 
 def summary_text(tree: Tree) -> str:
+    kind = "Regression tree" if tree.regression else "Tree"
     blocks = [
-        f"{'Regression tree' if tree.regression else 'Tree'} for {printable(tree.target)}: {shape_label(tree)}",
+        f"{kind} for {printable(tree.target)}: {shape_label(tree)}",
         "" if tree.rare_class is None else segments_text(segments(tree, top=_TOP_SEGMENTS)),
         _top_text(replace(tree, boosting=None) if tree.boosting else tree),
         boosting_note(tree),
@@ -247,7 +248,8 @@ def _amount_rows(tree: Tree) -> list[tuple[str, str, str]]:
     rows = []
     for each in (training_evaluation(tree), *fair_evaluations(tree)):
         assert isinstance(each, RegressionEvaluation)
-        errors = f"RMSE {size_words(each.rmse)}, against {size_words(each.baseline_rmse)} by guessing the mean"
+        errors = f"RMSE {size_words(each.rmse)}"
+        errors += f", against {size_words(each.baseline_rmse)} by guessing the mean"
         if each.basis is not Basis.TRAINING:
             errors += f"; MAE {size_words(each.mae)}; {counted(each.rows, 'row')}"
         rows.append((f"on {each.basis.words}", r2_words(each.r2), errors))

@@ -74,7 +74,8 @@ def sum_distances(
         if not bands.has_more:
             return dict(found), without
     raise Id3sqlError(
-        f"{name!r} has values that are infinite or beyond {MAX_AMOUNT:g}. Leave them out with --where."
+        f"{name!r} has values that are infinite or beyond {MAX_AMOUNT:g}."
+        " Leave them out with --where."
     )
 
 
