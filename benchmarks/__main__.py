@@ -21,6 +21,7 @@ from benchmarks.suites import (
     interfaces,
     schedule,
     scoring,
+    sums,
     training,
 )
 from benchmarks.suites.bench import Bench
@@ -33,6 +34,7 @@ SUITES = {
     "evaluation": evaluation,
     "import": importing,
     "interfaces": interfaces,
+    "sums": sums,
 }
 
 

@@ -120,3 +120,10 @@ def _words(prefix, codes):
 
 def _noisy(rng, truth):
     return np.asarray(truth ^ (rng.random(len(truth)) < NOISE)).astype(int)
+
+
+def amounts(rng, rows):
+    """The loan applicants, with what they have left to spend as the target."""
+    people = agrawal(rng, rows)
+    spare = 2 * (people.salary + people.commission) / 3 - people.loan / 5 - 20_000
+    return people.assign(y=(spare + rng.normal(0, 10_000, rows)).round(2))

@@ -14,6 +14,8 @@ FIELDS = {
     "peak_mb": ("peak MB", "{:,.0f}"),
     "sent_mb": ("MB sent", "{:,.2f}"),
     "accuracy": ("test accuracy", "{:.2%}"),
+    "auc": ("test AUC", "{:.4f}"),
+    "r2": ("test R²", "{:.4f}"),
     "leaves": ("leaves", "{:,}"),
     "queries": ("queries", "{:,}"),
     "counting_path": ("counting path", "{}"),

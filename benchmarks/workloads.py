@@ -47,6 +47,7 @@ def workloads(scale=1.0, function=7):
     found = {
         "agrawal": _generated(f"agrawal{function}", loans, scaled(2_000_000)),
         "text": _generated("text", generators.text, scaled(2_000_000)),
+        "amounts": _generated("amounts", generators.amounts, scaled(2_000_000)),
         "wide": _generated("wide", generators.wide, scaled(200_000)),
         "classes": _generated("classes", generators.classes, scaled(200_000)),
         "small": _generated(f"agrawal{function}", loans, 1000),

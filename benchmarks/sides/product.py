@@ -22,6 +22,14 @@ def train(url, table, test_table, target, **settings):
     return result | _facts(tree) | {"accuracy": _accuracy(tree, url, test_table, target)}
 
 
+def train_and_evaluate(url, table, test_table, target, **settings):
+    _import_beforehand("train")
+    with measured(url) as result:
+        tree = id3sql.train(id3sql.Table(url, table), target=target, **settings)
+    found = id3sql.evaluate(tree, id3sql.Table(url, test_table)).to_dict()
+    return result | _facts(tree) | {name: found[name] for name in ("auc", "r2") if name in found}
+
+
 def train_async(url, table, target, **settings):
     _import_beforehand("train")
     aio, engine = importlib.import_module("id3sql.aio"), _async_engine(url)
@@ -116,7 +124,7 @@ def _import_beforehand(*names):
 def _facts(tree):
     training = tree.training
     return {
-        "leaves": tree.leaves,
+        "leaves": tree.leaves + (tree.boosting.leaves if tree.boosting else 0),
         "sample_rows": training.sample_rows,
         "queries": training.queries,
         "counting_path": training.counting_path,

@@ -12,7 +12,7 @@ from tests.servers.database import connect, unique_name
 def run(bench, options):
     loans = bench.loaded("agrawal")
     model, _ = saved_model(bench.url, loans, DEPTH_8)
-    runs = [_score_twice(bench.url, loans, model) for _ in range(bench.repeats)]
+    runs = [score_twice(bench.url, loans, model) for _ in range(bench.repeats)]
     first, second = map(median, zip(*runs, strict=True))
     reasoned = bench.time_into("product.score", table=loans.table, model=model, reasons=3)
     exported = bench.time_into(
@@ -50,7 +50,7 @@ def saved_model(url, workload, settings):
     return model, run_side("product.train_and_save", url=url, **arguments, **settings)
 
 
-def _score_twice(url, loans, model):
+def score_twice(url, loans, model):
     with scratch_table(url) as table, scratch_table(url) as into:
         copy_table(url, loans.table, table)
         first = run_side("product.score", url=url, table=table, model=model, into=into)

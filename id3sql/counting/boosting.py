@@ -21,7 +21,7 @@ from id3sql.table.reader import Reader
 from id3sql.table.source import Source
 from id3sql.tree import Feature, Tree
 
-BOOSTING_ROWS = 500_000
+BOOSTING_ROWS = 400_000
 """Trees of 64 leaves learn little from more."""
 
 

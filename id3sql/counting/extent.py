@@ -152,7 +152,7 @@ def _span(ends: list[object] | tuple[object, ...]) -> int:
 def _count(reader: Reader, target: Column, key: Column | None) -> tuple[Extent, int]:
     """With the span of any key."""
     source, labelled = reader.source, sql("COUNT({})", target.fetched)
-    outputs = [source.count, labelled, labelled]
+    outputs = [source.count, labelled, Sql("0")]
     if source.weight:
         weight = case([(sql("{} IS NOT NULL", target.fetched), source.weight)], 0)
         outputs[2] = source.dialect.count(weight)
@@ -162,7 +162,7 @@ def _count(reader: Reader, target: Column, key: Column | None) -> tuple[Extent, 
     reader.scans += 1
     found = reader.on_each(lambda each: each.session.rows(each.source.select(outputs))[0])
     total, rows, weighted = (sum(row[at] or 0 for row in found) for at in range(3))
-    title = reader.source.title
+    weighted, title = weighted or rows, source.title
     if not total:
         why = "to train on match the filter" if reader.source.filters else "are"
         raise Id3sqlError(f"No rows {why} in {title}. A tree needs at least one.")

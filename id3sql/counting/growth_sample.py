@@ -15,6 +15,7 @@ from id3sql.tree import MAX_DEPTH, Settings
 _MOST_ROWS = 2_000_000
 _LEAST_ROWS = 200_000
 _ROWS_PER_LEAF = 1500
+_SHARE_FOR_AMOUNTS = 0.5  # an amount says more of its row than a class does
 _FOR_EACH_SAMPLED = 20  # beside the last scan of so many rows, one more in the sample costs little
 # A sample must save more than the last scan costs, and than hashing any other key does.
 _WORTHWHILE = 1.25
@@ -29,9 +30,9 @@ def sample_size(settings: Settings, rows: int = 0) -> int | None:
         return settings.sample
     depth = MAX_DEPTH if settings.max_depth is None else settings.max_depth
     leaves = min(settings.max_leaves or math.inf, 2**depth)
-    return int(
-        min(max(_ROWS_PER_LEAF * leaves, _LEAST_ROWS, rows // _FOR_EACH_SAMPLED), _MOST_ROWS)
-    )
+    share = _SHARE_FOR_AMOUNTS if settings.task == "regression" else 1
+    wanted = max(_ROWS_PER_LEAF * leaves * share, _LEAST_ROWS, rows // _FOR_EACH_SAMPLED)
+    return int(min(wanted, _MOST_ROWS * share))
 
 
 def sampled_from(settings: Settings, source: Source) -> float:

@@ -3,16 +3,17 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from id3sql.evaluation.metrics import Basis, Evaluation, Measured, Share, all_labels, by_class
+from id3sql.evaluation.metrics import Basis, Evaluation, Measured, Share, all_labels
 from id3sql.evaluation.ranking import Ranking
 from id3sql.sql.compose import Sql, case, sql
 from id3sql.sql.conditions import coding, matches
 from id3sql.sql.dialect import Dialect
 from id3sql.sql.layers import Layers
 from id3sql.sql.model import SumSql, model_sql
-from id3sql.table.queries import NEW_LABEL, LeafCounts, count_by_leaf, count_each
+from id3sql.table.queries import NEW_LABEL, LeafCounts, count_all_labels, count_by_leaf, count_each
 from id3sql.table.reader import Reader
 from id3sql.tree import Condition, Tree, Value
+from id3sql.tree.boosting import class_answer
 from id3sql.tree.values import coerce
 
 _MAX_EXACT = 200_000
@@ -40,7 +41,6 @@ class _Grid:
 class _Tally:
     def __init__(self, reader: Reader, tree: Tree) -> None:
         self._reader = reader
-        self.by_node: LeafCounts = defaultdict(Counter)
         self.by_answer: LeafCounts = defaultdict(Counter)
         self.by_share: dict[Value, Counter[tuple[float, bool]]] = defaultdict(Counter)
         """For each class, the rows by its probability and by whether they are of it."""
@@ -54,10 +54,24 @@ class _Tally:
         """A fold may have had nothing to correct."""
         for node_id, labels in count_by_leaf(self._reader, [tree], *conditions)[0].items():
             place = tree.places[node_id]
-            self.by_answer[tree.group_of(place.label)] += labels
-            for label, share in zip(tree.classes, place.probabilities, strict=True):
-                self.by_share[label][share, True] += labels[label]
-                self.by_share[label][share, False] += labels.total() - labels[label] - labels[None]
+            self._add(tree, tree.group_of(place.label), place.probabilities, labels)
+
+    def add_lead(self, tree: Tree, conditions: Sequence[Sql]) -> None:
+        """With two classes, one score tells all."""
+        source = self._reader.source
+        assert tree.boosting is not None
+        model = SumSql(Layers(source.dialect), source.columns_for(tree), tree, tree.boosting)
+        counts = count_all_labels(self._reader, tree.target_feature, model.first_score, *conditions)
+        for lead, labels in counts.items():
+            self._add(tree, *class_answer(tree.decision, (lead,)), labels)
+
+    def _add(
+        self, tree: Tree, answer: int, shares: Sequence[float], labels: Counter[Value]
+    ) -> None:
+        self.by_answer[answer] += labels
+        for label, share in zip(tree.classes, shares, strict=True):
+            self.by_share[label][share, True] += labels[label]
+            self.by_share[label][share, False] += labels.total() - labels[label] - labels[None]
 
     def add_sum(self, tree: Tree, conditions: Sequence[Sql]) -> None:
         source, target = self._reader.source, tree.target_feature
@@ -66,16 +80,14 @@ class _Tally:
         assert isinstance(model, SumSql)
         coded, width = coding(source.dialect, column, target), target.width
         label, labels = layers.carry(coded.expression), [None, *tree.classes, NEW_LABEL]
-        keys = [sql("{} * {} + {}", each, width, label) for each in (model.node, model.group)]
+        keys = [sql("{} * {} + {}", model.group, width, label)]
         for at in range(len(tree.classes)):
             tests = (sql("{} = {}", label, coded.codes.index(code)) for code in (0, at + 1))
             step = self._grid.step(source.dialect, model.probability(at))
             keys.append(sql("({}) * 3 + {}", step, case(zip(tests, (2, 1), strict=True), 0)))
-        self._reader.scans += 1
-        nodes, answers, *shares = count_each(self._reader, keys, *conditions, layers=layers)
-        for counts, found in ((self.by_node, nodes), (self.by_answer, answers)):
-            for key, rows in found.items():
-                counts[key // width][labels[coded.codes[key % width]]] += rows
+        answers, *shares = count_each(self._reader, keys, *conditions, layers=layers)
+        for key, rows in answers.items():
+            self.by_answer[key // width][labels[coded.codes[key % width]]] += rows
         for name, found in zip(tree.classes, shares, strict=True):
             for key, rows in found.items():
                 if key % 3 < 2:
@@ -94,7 +106,9 @@ def measure_sum(
     """In a scan for each share."""
     tally = _Tally(reader, tree)
     for answering, conditions in shares:
-        (tally.add_sum if answering.boosting else tally.add_tree)(answering, conditions)
+        reader.scans += 1
+        add_sum = tally.add_lead if len(tree.classes) == 2 else tally.add_sum
+        (add_sum if answering.boosting else tally.add_tree)(answering, conditions)
     unlabelled = sum(each.pop(None, 0) for each in tally.by_answer.values())
     answers = [tally.by_answer[at] for at in range(len(tree.classes))]
     actual = sum(answers, Counter())
@@ -118,4 +132,4 @@ def measure_sum(
         rows_without_target=unlabelled,
     )
     predicted = tuple(each.total() for each in answers[: len(tree.classes)])
-    return Measured(evaluation, {"held_out_counts": by_class(tree, tally.by_node)}, predicted)
+    return Measured(evaluation, predicted=predicted)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from id3sql.evaluation.amounts import RegressionEvaluation, measure_amounts, stored_amounts
 from id3sql.evaluation.boosted import measure_sum
 from id3sql.evaluation.look_alikes import look_alike_note, unknown_label_note
-from id3sql.evaluation.metrics import Basis, Evaluation, Measured, ScoredGroup, by_class
+from id3sql.evaluation.metrics import Basis, Evaluation, Measured, ScoredGroup
 from id3sql.evaluation.stored import AnyEvaluation, stored_evaluations
 from id3sql.sql.compose import Sql, sql
 from id3sql.table.holdout import (
@@ -49,6 +49,15 @@ def measure(reader: Reader, tree: Tree, basis: Basis, *conditions: Sql) -> Measu
     return Measured(evaluation, {"held_out_counts": by_class(tree, counts)})
 
 
+def measure_holdout(reader: Reader, tree: Tree, holdout: Sql) -> Measured[AnyEvaluation]:
+    """With the rows by node, which a sum of trees on classes needs another scan for."""
+    measured = measure(reader, tree, Basis.HOLDOUT, holdout)
+    if measured.by_node:
+        return measured
+    readable = measure(reader, replace(tree, boosting=None), Basis.HOLDOUT, holdout)
+    return replace(measured, by_node=readable.by_node)
+
+
 def cross_validate(
     reader: Reader, tree: Tree, folds: Sequence[Tree], fold: Sql, *conditions: Sql
 ) -> AnyEvaluation:
@@ -76,6 +85,15 @@ def evaluate_counts(
             probabilities = dict(zip(tree.classes, place.probabilities, strict=True))
             groups.append(ScoredGroup(place.label, probabilities, actual))
     return _evaluation(tree, groups, basis, without_target)
+
+
+def by_class(tree: Tree, counts: LeafCounts) -> dict[int, tuple[int, ...]]:
+    """As `Training.held_out_counts`."""
+    table = {}
+    for node_id, labels in sorted(counts.items()):
+        known = [labels[each] for each in tree.classes]
+        table[node_id] = (*known, labels.total() - labels[None] - sum(known))
+    return table
 
 
 def basis_of(reader: Reader, table: Table, tree: Tree) -> Basis:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from functools import cached_property
 from statistics import fmean
@@ -12,7 +12,6 @@ from id3sql.errors import Id3sqlError
 from id3sql.evaluation.costs import Cheapest
 from id3sql.evaluation.ranking import CalibrationBin, Curve, Decile, Ranking, Threshold
 from id3sql.sql.compose import Sql
-from id3sql.table.queries import LeafCounts
 from id3sql.tree import Tree
 from id3sql.tree.values import Value, to_json
 
@@ -282,7 +281,7 @@ class Evaluation:
 @dataclass(frozen=True)
 class Measured(Generic[E]):
     evaluation: E
-    by_node: Mapping[str, Any]
+    by_node: Mapping[str, Any] = field(default_factory=dict)
     """The rows at the readable tree's nodes, as the field of `Training` for held-out rows."""
     predicted: tuple[int, ...] = ()
     """As `Boosting.predicted`."""
@@ -292,15 +291,6 @@ def no_rows_error() -> Id3sqlError:
     return Id3sqlError(
         "There are no rows with a target to evaluate on. Check the table and any --where."
     )
-
-
-def by_class(tree: Tree, counts: LeafCounts) -> dict[int, tuple[int, ...]]:
-    """As `Training.held_out_counts`."""
-    table = {}
-    for node_id, labels in sorted(counts.items()):
-        known = [labels[each] for each in tree.classes]
-        table[node_id] = (*known, labels.total() - labels[None] - sum(known))
-    return table
 
 
 def all_labels(met: Collection[Value], classes: Sequence[Value]) -> tuple[Value, ...]:

@@ -13,6 +13,7 @@ from id3sql.tree.amounts import STEPS, Scale
 from id3sql.tree.boosting import DOUBLING, Scores, score_count
 
 _MAX_NATS = 4
+_LEAVES_PER_TREE = 64
 _SURE_BITS = 3000
 """A split with so many bits has only half as much held back."""
 _LEAST_ODDS = 1e-3
@@ -50,18 +51,21 @@ class Loss(ABC):
     def _hold_back(self, tree: Tree, scores: Floats) -> Floats:
         """The tree's own scores, of shape (nodes, outputs), with each split's step made smaller.
 
-        Many small trees estimate a step better than one did. But they must have the rounds to
-        make up for it, and a tree that is nearly exact has little to gain.
+        Many small trees estimate a step better than one did. But they must have the rounds and
+        the leaves to make up for it, and a tree that is nearly exact has little to gain.
         """
         impurities, held = tree.impurities, scores.copy()
         room = min(5, 0.25 / (1 - self.rate) ** tree.settings.boost) * math.sqrt(self.noise)
+        share = min(self.held_back, room) / (
+            1 + tree.leaves / (_LEAVES_PER_TREE * tree.settings.boost)
+        )
         for place in tree.places:
             if ids := [each.id for each in place.children]:
                 bits = max(
                     self._bits(place.rows, impurities[place.id], sum(impurities[at] for at in ids)),
                     0,
                 )
-                kept = 1 - min(self.held_back, room) * _SURE_BITS / (_SURE_BITS + bits)
+                kept = 1 - share * _SURE_BITS / (_SURE_BITS + bits)
                 held[ids] = held[place.id] + kept * (scores[ids] - scores[place.id])
         return held
 

@@ -25,7 +25,7 @@ from id3sql.learn.sum_splitter import SumSplitter
 from id3sql.tree import Feature, Settings, Training, Tree
 from id3sql.tree.amounts import Amounts, Moments, Regression, Scale
 
-_MIN_SHARE = 1e-5
+_MIN_SHARE = 3e-6
 """Of the table's squared error, which a split must save unless it halves its node's."""
 _ROWS_AT_FULL_NOISE = 60
 _SHARE_WORTH_A_WARNING = 0.98

@@ -104,8 +104,10 @@ class SumSql(ModelSql):
         self._columns = columns
         self._tree = tree
         packing = ScoreWords([*boosting.bounds, (0, len(tree.places) - 1)])
-        words = [layers.let(0, self._word(boosting, packing, at)) for at in range(packing.count)]
-        *self._scores, self._node = packing.read(self._dialect, words)
+        words = [self._word(boosting, packing, at) for at in range(packing.count)]
+        self.first_score = packing.read(self._dialect, words)[0]
+        """On a row of the source, for a query that needs nothing else and so no layers."""
+        *self._scores, self._node = packing.read(self._dialect, [layers.let(0, w) for w in words])
 
     @property
     def node(self) -> Sql:
@@ -182,7 +184,7 @@ class SumSql(ModelSql):
                 results = [packing.step(each, word) for each in scores]
             steps = node_steps(root, tree.features, results)
             terms.append(route(self._dialect, self._columns, steps, among=len(boosting.scores)))
-        return join(map(self._dialect.widened, terms), " + ")
+        return sql("({})", join(map(self._dialect.widened, terms), " + "))
 
 
 def model_sql(layers: Layers, columns: Mapping[str, Column], tree: Tree) -> ModelSql:

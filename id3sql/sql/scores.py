@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from id3sql.sql.compose import Part, Sql, sql
+from id3sql.sql.compose import Sql, sql
 from id3sql.sql.dialect import Dialect
 from id3sql.sql.layers import Layers
 from id3sql.tree.boosting import DOUBLING, MAX_GAP, ODDS_TERMS
@@ -47,7 +47,7 @@ class ScoreWords:
 
 def class_odds(layers: Layers, scores: Sequence[Sql]) -> list[Sql]:
     """As `odds_at` gives them, for each class. The scores may read level 0."""
-    dialect = layers.dialect
+    dialect, cap = layers.dialect, sql("{}", MAX_GAP)
 
     def odds(gap: Sql) -> Sql:
         whole, linear, square = ODDS_TERMS
@@ -55,16 +55,14 @@ def class_odds(layers: Layers, scores: Sequence[Sql]) -> list[Sql]:
         steps = sql("({0} - {1} * ({2} - {3} * {1}))", whole, rest, linear, square)
         return dialect.halved(steps, dialect.quotient(gap, DOUBLING))
 
-    def gap(top: Sql, score: Part) -> Sql:
-        return dialect.least([sql("{} - {}", top, score), sql("{}", MAX_GAP)])
-
     if len(scores) == 1:
         # The likelier of two classes has no gap, so one value serves both.
-        lead = layers.let(1, scores[0])
-        lesser = layers.let(2, odds(gap(sql("ABS({})", lead), 0)))
+        [lead] = scores
+        lesser = layers.let(1, odds(dialect.least([sql("ABS({})", lead), cap])))
         tests = sql("{} > 0", lead), sql("{} < 0", lead)
         return [
             sql("CASE WHEN {} THEN {} ELSE {} END", each, lesser, ODDS_TERMS[0]) for each in tests
         ]
     top = layers.let(1, dialect.greatest(scores))
-    return [layers.let(3, odds(layers.let(2, gap(top, each)))) for each in scores]
+    gaps = (layers.let(2, dialect.least([sql("{} - {}", top, each), cap])) for each in scores)
+    return [layers.let(3, odds(each)) for each in gaps]

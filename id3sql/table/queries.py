@@ -39,6 +39,16 @@ def count_by_leaf(
             sql("{} * {} + {}", node_ids(source, t, count), count, at) for at, t in enumerate(trees)
         ]
         stop = bisect(chooser, range(1, count), routes)
+    found = count_all_labels(reader, target, stop, *conditions)
+    counts: list[LeafCounts] = [defaultdict(Counter) for _ in trees]
+    for place, labels in found.items():
+        counts[place % count][place // count] = labels
+    return counts
+
+
+def count_all_labels(reader: Reader, target: Feature, stop: Sql, *conditions: Sql) -> LeafCounts:
+    """The rows by an integer and by their label. Labels that the target lacks take another scan."""
+    source = reader.source
     found = count_labels(reader, target, stop, *conditions)
     if [labels.pop(NEW_LABEL) for labels in found.values() if NEW_LABEL in labels]:
         column = source.column_for(target)
@@ -46,10 +56,7 @@ def count_by_leaf(
         groups = reader.count_groups([stop, column.exact], is_new, *conditions)
         for (place, raw), rows in groups.items():
             found[place][coerce(raw, target.kind)] += rows
-    counts: list[LeafCounts] = [defaultdict(Counter) for _ in trees]
-    for place, labels in found.items():
-        counts[place % count][place // count] = labels
-    return counts
+    return found
 
 
 def count_labels(reader: Reader, target: Feature, stop: Sql, *conditions: Sql) -> LeafCounts:

@@ -6,8 +6,7 @@ from typing import Any
 from id3sql.arguments import checked
 from id3sql.counting.growth import Progress
 from id3sql.counting.planner import DEFAULT_SERVER_MEMORY
-from id3sql.evaluation.evaluate import cross_validate, measure
-from id3sql.evaluation.metrics import Basis
+from id3sql.evaluation.evaluate import cross_validate, measure_holdout
 from id3sql.report.summary import TrainingPlan
 from id3sql.table import Table
 from id3sql.table.reader import DEFAULT_CONNECTIONS, Reader
@@ -40,7 +39,7 @@ def train(
         tree, fold_trees = trainer.with_profile(lambda profile: trainer.grow(profile, report))
         evaluations, held_out = [], {}
         if trainer.holdout is not None:
-            measured = measure(reader, tree, Basis.HOLDOUT, trainer.holdout)
+            measured = measure_holdout(reader, tree, trainer.holdout)
             evaluations, held_out = [measured.evaluation], dict(measured.by_node)
         if trainer.fold is not None:
             evaluations.append(
