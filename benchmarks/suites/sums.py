@@ -24,8 +24,9 @@ def run(bench, options):
         results = {
             "classification": timed(loans, **settings),
             "regression": timed(amounts, **settings),
-            "classification, weighted": timed(loans, weight="hyears", **settings),
         }
+        if settings:  # with no limit, the tree would learn each noisy row that counts many times
+            results["classification, weighted"] = timed(loans, weight="hyears", **settings)
         print_results(f"{loans.rows:,} rows at {title}", results)
     for workload in (small, loans):
         results = {"Python": timed(workload, **BOOST)}
