@@ -110,7 +110,13 @@ def follower(tmp_path, monkeypatch, capsys):
     signal.signal(signal.SIGTERM, handler)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/commands.md"])
+@pytest.mark.parametrize(
+    "page",
+    [
+        "README.md",
+        *(f"docs/{each}.md" for each in ("commands", "regression", "boosting", "weights")),
+    ],
+)
 def test_examples_run(follower, page):
     follower.follow(page)
 

@@ -15,6 +15,7 @@ from id3sql.store.revisions import head
 from id3sql.tree import Origin
 from id3sql.tree.serialization import to_document
 from id3sql.workflows import models
+from tests.orders import score_of
 
 GOLDEN = Path(__file__).parent / "golden"
 EXPORTED = json.loads((GOLDEN / "model-format-1.json").read_bytes())
@@ -72,6 +73,15 @@ def test_a_store_of_revision_1_is_upgraded_with_its_history(dumped, by_dba):
     assert store.check() == head()
     assert store.save("churn", store.load("churn")) == 3
     check_whole(store.load("churn@2"))
+
+
+@pytest.mark.parametrize("name", ["amounts", "two", "six"])
+def test_a_sum_of_trees_answers_as_in_the_release_that_made_it(db, name):
+    store, path = Store(db.url), GOLDEN / f"model-format-2-{name}.json"
+    models.import_file(store, path, "old")
+    tree, golden = store.load("old"), json.loads((GOLDEN / "answers-format-2.json").read_bytes())
+    assert [list(score_of(tree, row)) for row in golden["rows"]] == golden[name]
+    assert holds(to_document(tree), json.loads(path.read_bytes()))
 
 
 @pytest.mark.parametrize(
