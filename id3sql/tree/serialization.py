@@ -10,7 +10,7 @@ from id3sql.tree.decision import Decision
 from id3sql.tree.features import Feature
 from id3sql.tree.nodes import Condition, Node, Prediction
 from id3sql.tree.provenance import Training
-from id3sql.tree.settings import Settings
+from id3sql.tree.settings import Settings, Task
 from id3sql.tree.values import Kind, Value, to_json
 
 FORMAT = 2
@@ -36,6 +36,10 @@ class TreeFields:
     settings: Settings = field(default_factory=Settings, compare=False)
     training: Training = field(default_factory=Training, compare=False)
 
+    @property
+    def task(self) -> Task:
+        return "classification" if self.regression is None else "regression"
+
 
 def to_document(tree: TreeFields) -> Document:
     return {**header_document(tree), "root": _node_document(tree.root)}
@@ -52,7 +56,7 @@ def header_document(tree: TreeFields) -> Document:
         "weights": decision.weights and list(decision.weights),
         "positive": None if decision.positive is None else to_json(tree.classes[decision.positive]),
         "threshold": decision.threshold,
-        "settings": tree.settings.to_dict(),
+        "settings": tree.settings.for_task(tree.task).to_dict(),
         "features": [_feature_document(feature) for feature in tree.features.values()],
         "training": {
             "rows_without_target": training.rows_without_target,

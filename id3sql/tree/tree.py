@@ -19,7 +19,6 @@ from id3sql.tree.parsing import from_document
 from id3sql.tree.predictor import Batch, Predictor, Row, TableRows, check_rows
 from id3sql.tree.reasons import reasons_at
 from id3sql.tree.serialization import TreeFields, to_document
-from id3sql.tree.settings import Task
 from id3sql.tree.values import Value
 from id3sql.tree.words import condition_words, percent, rule_words, value_words
 
@@ -32,10 +31,6 @@ class Tree(TreeFields):
 
     Of a boosted model, the predictions are those of the whole sum, and all else is about `root`.
     """
-
-    @property
-    def task(self) -> Task:
-        return "classification" if self.regression is None else "regression"
 
     @property
     def groups(self) -> tuple[Value, ...]:

@@ -82,7 +82,7 @@ def _is_demo_tree(tree: id3sql.Tree, name: str) -> bool:
     is_from_table = origin is not None and (origin.source, origin.where) == (name, None)
     return is_from_table and (tree.target, tree.settings) == (
         _TARGET,
-        id3sql.Settings.of(_SETTINGS),
+        id3sql.Settings.of(_SETTINGS).for_task("classification"),
     )
 
 

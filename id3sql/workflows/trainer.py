@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import TypeVar
 
-from id3sql.counting.boosting import BOOSTING_ROWS, boost_on
+from id3sql.counting.boosting import boost_on, boosting_sample
 from id3sql.counting.growth import Growth, Progress, growth_measures, needs_recount
 from id3sql.counting.growth_sample import GrowthSample
 from id3sql.counting.measures import in_steps
@@ -90,7 +90,7 @@ class Trainer:
             scans = trees * needs_recount(sample, plan) + (settings.holdout is not None) + is_sum
             scans += trees - 1 if profile.scale or is_sum else settings.cv is not None
             if is_sum:
-                scans += trees * profile.growth_sample(BOOSTING_ROWS).takes_a_scan(reader)
+                scans += trees * boosting_sample(profile).takes_a_scan(reader)
             grants = [f"SELECT on {reader.source.title}"]
             if grant := reader.aggregator.work_table_grant:
                 grants.append(f"{grant}, for the fast counting path")

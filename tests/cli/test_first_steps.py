@@ -123,7 +123,7 @@ def test_the_summary_explains_its_labels(shop, run):
     summary = run(*train, "churned", "--threshold", 0.3, "--class-weight", "yes=2.5,no=1").out
     assert "Threshold: predicts yes from a probability of 0.3." in summary
     assert "Class weights: no=1, yes=2.5." in summary
-    numbers = run(*train, "tenure").out
+    numbers = run(*train, "tenure", "--task", "classification").out
     assert re.search(r"\[600 rows: 5 \(2.7%\), ", numbers)
     assert "Threshold" not in numbers
 

@@ -162,7 +162,8 @@ def test_a_wide_table_with_many_classes_gives_the_tree_of_the_rows_in_memory(db,
     types = {name: sa.String(1) if name[0] == "t" else sa.Integer for name in columns}
     table = Example(types, columns, "y").create(db)
     expected = shape(train_in_memory(columns, "y"))
-    assert shape(id3sql.train(table, "y")) == shape(from_source(table, "y")) == expected
+    for train in (id3sql.train, from_source):
+        assert shape(train(table, "y", task="classification")) == expected
 
 
 @pytest.mark.engines("sqlite", "mysql")

@@ -97,7 +97,11 @@ def test_a_large_table_is_sampled_by_default_and_read_once(large, caplog):
     plan = id3sql.plan_training(large, "fraud", max_depth=4)
     with caplog.at_level(logging.DEBUG, "id3sql.sql"):
         tree = id3sql.train(large, "fraud", max_depth=4)
-    reads = [each for each in caplog.messages if "FROM `t`" in each and "LIMIT 1)" not in each]
+    reads = [
+        each
+        for each in caplog.messages
+        if "FROM `t`" in each and "LIMIT 1" not in each.replace("LIMIT 1000001", "")
+    ]
     scans = [each for each in reads if "likelihood" not in each]
     assert (len(scans), tree.training.scans, plan.scans) == (2, 1, 1)  # a half a connection
     assert (tree.rows, tree.leaves) == (260_000, 4)

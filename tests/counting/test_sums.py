@@ -13,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import id3sql
+from id3sql.counting.counter import SqlCountSource
 from tests.awkward import examples, shape
 from tests.conftest import ENGINES
 from tests.memory_sums import model_in_memory
@@ -185,3 +186,26 @@ def test_a_price_list_is_learned_exactly_and_noise_is_not(db):
 def test_options_that_do_not_fit_are_refused(db, options, words):
     with pytest.raises(id3sql.UsageError, match=words):
         id3sql.train(orders_table(db, orders(50)), **options)
+
+
+@ON_SQLITE
+@pytest.mark.parametrize("model", ["boosted amounts", "boosted six"])
+@pytest.mark.parametrize(
+    "change",
+    [
+        "DELETE FROM orders WHERE id % 23 = {step} OR items = {step}",
+        "UPDATE orders SET items = 13 - items, total = total * 2, channel = 'c' WHERE id % 9 = {step}",
+        "UPDATE orders SET total = NULL, carrier = NULL, distance = NULL WHERE id % 31 = {step}",
+    ],
+)
+def test_a_table_that_is_being_written_still_trains(db, model, change, monkeypatch, from_source):
+    table, steps, move = orders_table(db, orders(2000)), iter(range(99)), SqlCountSource.move
+
+    def write_and_move(*arguments):
+        db.execute(change.format(step=next(steps)))
+        move(*arguments)
+
+    monkeypatch.setattr(SqlCountSource, "move", write_and_move)
+    tree = from_source(table, **options_of(model, max_depth=3, boost=2))
+    assert id3sql.Tree.from_dict(tree.to_dict()) == tree
+    assert len(tree.boosting.trees) == 2

@@ -88,6 +88,42 @@ def test_a_full_tree_too_nested_for_the_parser_is_scored_right(db):
     assert {row["id"]: tree.locate(row).id for row in table.rows()} == sql_scores(db, tree, table)
 
 
+@pytest.mark.parametrize("target", ["amount", "label"])
+def test_so_is_a_sum_of_trees_on_dates(db, target):
+    choose, start = random.Random(0), datetime(2024, 1, 1)
+    days = [(choose.randrange(64), choose.randrange(64), choose.random()) for _ in range(6000)]
+    rows = [
+        (
+            at,
+            start + timedelta(a),
+            start + timedelta(b),
+            a + b + noise,
+            int(a + b + 9 * noise) // 5 % 3,
+        )
+        for at, (a, b, noise) in enumerate(days)
+    ]
+    columns = {
+        "id": sa.Integer,
+        "a": sa.DateTime,
+        "b": sa.DateTime,
+        "amount": sa.Double,
+        "label": sa.Integer,
+    }
+    db.create("t", columns, rows)
+    table, store = id3sql.Table(db.url, "t"), id3sql.Store(db.url)
+    options = {"features": ["a", "b"], "prune": False, "min_samples_leaf": 1, "max_depth": 11}
+    store.save("m", tree := id3sql.train(table, target, boost=2, **options))
+    assert (
+        tree.leaves > 300,
+        id3sql.evaluate(tree, table).rows,
+        id3sql.drift(tree, table).rows,
+    ) == (True, 6000, 6000)
+    assert {row["id"]: tree.locate(row).id for row in table.rows()} == sql_scores(db, tree, table)
+    assert (
+        id3sql.score(store, "m", table.filter("id >= 0"), into="s", updated_column="a").rows == 6000
+    )
+
+
 def test_a_mistyped_name_in_double_quotes_is_no_string(db):
     table = fill(db, "TEXT", ["a", 'say "b" = c'])
     assert table.count(where='"x" = "a"') == table.count(where="""x = 'say "b" = c'""") == 60

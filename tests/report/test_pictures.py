@@ -75,7 +75,7 @@ def test_many_classes_share_grey():
     legend = Legend(tree)
     assert len({colour for _, colour in legend.entries}) == len(legend.entries) == 10
     assert legend.entries[-1][0] == "21 others"
-    assert sum(share for _, share in legend.segments(tree.root.counts)) == pytest.approx(1)
+    assert sum(share for _, share in legend.bar(tree.places[0])) == pytest.approx(1)
 
 
 ANY_TEXT = st.text(st.characters(exclude_categories=()) | st.sampled_from("<>&\"']\\\uffff"))

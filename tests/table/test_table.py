@@ -127,10 +127,14 @@ def test_holdout_by_keeps_a_customers_rows_together(db):
         ("customers", {"holdout": 20}, "between 0 and 1"),
         ("customers", {"holdout": 1e-9}, "sets no row aside"),
         ("SELECT nothing FROM customers", {}, "The SELECT does not run"),
-        ("SELECT a.id * 300 + b.id AS churned FROM customers a, customers b", {}, "1,000 classes"),
+        (
+            "SELECT a.id * 300 + b.id AS churned FROM customers a, customers b",
+            {"task": "classification"},
+            "1,000 classes",
+        ),
         (
             "SELECT a.id * 9 + b.id AS churned FROM customers a, customers b WHERE b.id < 9",
-            {},
+            {"task": "classification"},
             "1,000 c",
         ),
     ],

@@ -75,7 +75,7 @@ class Rules {
     const isWhole = ({ test, fullTest }) =>
       this.#isWhole ||
       asked.some((text) => lowered[fullTest].includes(text) && !lowered[test].includes(text));
-    const share = element("span", "share", mixBar(node), words[node.shareWords]);
+    const share = element("span", "share", "amount" in node ? "" : mixBar(node), words[node.shareWords]);
     share.title = words[node.mix];
     const rows = wholeNumbers.format(node.rows);
     const cells = [link, ruleChips(node, isWhole), labelPill(node), rows, share];
