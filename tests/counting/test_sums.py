@@ -194,7 +194,8 @@ def test_options_that_do_not_fit_are_refused(db, options, words):
     "change",
     [
         "DELETE FROM orders WHERE id % 23 = {step} OR items = {step}",
-        "UPDATE orders SET items = 13 - items, total = total * 2, channel = 'c' WHERE id % 9 = {step}",
+        "UPDATE orders SET items = 13 - items, total = total * 2, channel = 'c'"
+        " WHERE id % 9 = {step}",
         "UPDATE orders SET total = NULL, carrier = NULL, distance = NULL WHERE id % 31 = {step}",
     ],
 )
