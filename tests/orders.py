@@ -1,5 +1,6 @@
 """Made-up orders, with a target for each kind of model."""
 
+import math
 import random
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -61,3 +62,19 @@ def score_of(tree, row):
     found = tree.explain(row)
     positive = None if tree.positive is None else found.probabilities[tree.classes[tree.positive]]
     return found.label, found.probabilities.get(found.label), positive, found.node_id
+
+
+def claims_table(db, count, outliers=0):
+    """A skewed amount and a rare class, beside an agent who has no effect on either."""
+    chance, rows = random.Random(1), []
+    for at in range(count):
+        kind, age, insured = chance.randrange(6), chance.randrange(18, 90), chance.gauss(0, 1)
+        amount = math.exp(5 + 0.8 * kind + 0.4 * insured + chance.gauss(0, 0.7))
+        is_fraud = chance.random() < 1 / (1 + math.exp(3 - 1.2 * (age < 25) - 0.6 * insured))
+        amount = 9e7 + at if at % 1000 == 1 and at < 1000 * outliers else amount
+        agent = f"a{chance.randrange(300)}"
+        rows.append((at, f"k{kind}", age, insured, agent, round(amount, 2), int(is_fraud)))
+    columns = {"id": sa.Integer, "kind": sa.String(9), "age": sa.Integer, "insured": sa.Double}
+    columns |= {"agent": sa.String(9), "amount": sa.Double, "fraud": sa.Integer}
+    db.create("claims", columns, rows)
+    return id3sql.Table(db.url, "claims")

@@ -116,8 +116,8 @@ def outlier_notes(tree: Tree) -> Iterator[str]:
         scale = tree.regression.scale
         low, high = (scale.words(scale.centre + way * scale.reach) for way in (-1, 1))
         yield (
-            f"{tree.target!r} has a few values far outside {low} to {high}. They sway their own"
-            " leaves and the figures. If they are slips, leave them out with --where."
+            f"{tree.target!r} has a few values far outside {low} to {high}. They sway the means,"
+            " spreads and figures. If they are slips, leave them out with --where."
         )
 
 

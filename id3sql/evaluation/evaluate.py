@@ -1,5 +1,6 @@
 """Evaluating a tree: on a table, inside the database, or from the counts that it stores."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -8,7 +9,7 @@ from id3sql.evaluation.amounts import RegressionEvaluation, measure_amounts, sto
 from id3sql.evaluation.boosted import measure_sum
 from id3sql.evaluation.look_alikes import look_alike_note, unknown_label_note
 from id3sql.evaluation.metrics import Basis, Evaluation, Measured, ScoredGroup
-from id3sql.evaluation.stored import AnyEvaluation, stored_evaluations
+from id3sql.evaluation.stored import AnyEvaluation, fair_evaluations, stored_evaluations
 from id3sql.sql.compose import Sql, sql
 from id3sql.table.holdout import (
     filter_holds,
@@ -22,6 +23,7 @@ from id3sql.table.table import Table
 from id3sql.tree import Key, Tree
 
 _STOPPED_WORTH_A_SCAN = 0.01
+_CLEARLY = 1.01
 
 
 def evaluate_rows(reader: Reader, tree: Tree, basis: Basis, *conditions: Sql) -> AnyEvaluation:
@@ -56,6 +58,40 @@ def measure_holdout(reader: Reader, tree: Tree, holdout: Sql) -> Measured[AnyEva
         return measured
     readable = measure(reader, replace(tree, boosting=None), Basis.HOLDOUT, holdout)
     return replace(measured, by_node=readable.by_node)
+
+
+def setback_notes(tree: Tree) -> Iterator[str]:
+    """Where rows that the model never saw show that something simpler does better."""
+    for each in fair_evaluations(tree):
+        better = f"On {each.basis.words}"
+        if isinstance(each, RegressionEvaluation) and each.rmse > _CLEARLY * each.baseline_rmse:
+            yield f"{better}, guessing the mean does better. Try a higher --min-samples-leaf."
+        elif tree.boosting and each.basis is Basis.HOLDOUT:
+            name, alone = _held_out_loss(replace(tree, boosting=None))
+            whole = each.rmse if isinstance(each, RegressionEvaluation) else each.log_loss
+            if whole > _CLEARLY * alone:
+                yield (
+                    f"{better}, the readable tree does better alone: its {name} is {alone:.4g},"
+                    f" against {whole:.4g}. Train without --boost."
+                )
+
+
+def _held_out_loss(tree: Tree) -> tuple[str, float]:
+    """From the held-out rows that are stored for each node."""
+    if amounts := tree.training.held_out_amounts:
+        total = sum(rows for rows, _, _ in amounts.values())
+        parts = (
+            math.sqrt(rows / total) * math.hypot(spread, mean - tree.places[at].label)
+            for at, (rows, mean, spread) in amounts.items()
+        )
+        return "RMSE", math.hypot(*parts)
+    return "log-loss", evaluate_held_out_counts(tree).log_loss
+
+
+def evaluate_held_out_counts(tree: Tree) -> Evaluation:
+    stored = tree.training.held_out_counts.items()
+    counts = {at: Counter(dict(zip(tree.classes, n, strict=False))) for at, n in stored}
+    return evaluate_counts(tree, Basis.HOLDOUT, [(tree, counts)])
 
 
 def cross_validate(

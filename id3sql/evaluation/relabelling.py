@@ -1,9 +1,8 @@
 """A tree with another threshold, and its stored figures worked out again for that."""
 
-from collections import Counter
 from dataclasses import replace
 
-from id3sql.evaluation.evaluate import evaluate_counts
+from id3sql.evaluation.evaluate import evaluate_held_out_counts
 from id3sql.evaluation.metrics import Basis, Evaluation, ScoredGroup
 from id3sql.evaluation.ranking import Ranking
 from id3sql.evaluation.stored import stored_evaluations
@@ -44,8 +43,7 @@ def _redone(old: Evaluation, tree: Tree) -> Evaluation | None:
     if old.labels != classes:
         return None
     if old.basis is Basis.HOLDOUT and held_out and not tree.boosting:
-        counts = {at: Counter(dict(zip(classes, n, strict=False))) for at, n in held_out.items()}
-        new = evaluate_counts(tree, old.basis, [(tree, counts)])
+        new = evaluate_held_out_counts(tree)
     elif len(classes) == 2 and old.thresholds and tree.positive is not None:
         [other] = set(classes) - {old.positive}
         groups = []

@@ -20,7 +20,7 @@ from id3sql.learn.node import GrowingNode
 from id3sql.learn.pruning import prune_by_bits
 from id3sql.learn.recount import Recounter, add_up, sampled_leaf_rows
 from id3sql.learn.selector import FeatureSelector
-from id3sql.learn.sum_criterion import SquaredError
+from id3sql.learn.sum_criterion import SquaredError, split_noise
 from id3sql.learn.sum_splitter import SumSplitter
 from id3sql.tree import Feature, Settings, Training, Tree
 from id3sql.tree.amounts import Amounts, Moments, Regression, Scale
@@ -30,6 +30,7 @@ _MIN_SHARE = 3e-6
 _ROWS_AT_FULL_NOISE = 60
 _SHARE_WORTH_A_WARNING = 0.98
 _BANDS = 4
+_OUTLIERS_BY_CHANCE = 9  # three standard errors, squared
 
 
 def grow_regression(
@@ -86,27 +87,47 @@ def _measure_splits(root: GrowingNode) -> Mapping[GrowingNode, float]:
     variance = errors[root] / root.rows or 1
     for node in root.walk():
         if node.children:
-            left = math.fsum(map(errors.__getitem__, node.children))
-            fall = max(errors[node] - left, 0)
-            bits = node.rows / 2 * math.log2(1 + fall / max(left, node.rows / 12))
+            left = [errors[each] for each in node.children]
+            fall = max(errors[node] - math.fsum(left), 0)
+            noise = split_noise([float(each.rows) for each in node.children], left)
+            bits = node.rows / 2 * math.log2(1 + fall / max(noise, node.rows / 12))
             node.split = node.split._replace(gain=fall / variance, bits=bits)
     return errors
 
 
 def _shrink(root: GrowingNode, scale: Scale, strength: float) -> None:
     """Hierarchical shrinkage, as of probabilities. Each node is left with only its rows."""
+    excess: dict[GrowingNode, int] = {}
+    for node in reversed([*root.walk()]):
+        below = [excess[each] for each in node.children]
+        excess[node] = sum(below) if below else _trusted_excess(node)
     pending = [(root, 0.0, 1.0, Moments(*root.counts[:3]).mean)]
     for node, above, weight, parent_mean in pending:
         clipped, whole = Moments(*node.counts[:3]), Moments(node.rows, *node.counts[3:])
         pull = above - (1 - weight) * float(clipped.mean - parent_mean)
+        added = Fraction(excess[node], node.rows)
         node.amounts = Amounts(
-            value=scale.amount(whole.mean + round(pull)),
+            value=scale.amount(clipped.mean + added + round(pull)),
             mean=scale.amount(whole.mean),
             spread=scale.root_of(whole.variance),
-            excess=float(Fraction(whole.total - clipped.total, node.rows) * scale.unit),
+            excess=float(added * scale.unit),
         )
-        node.counts, below = (node.rows,), node.rows / (node.rows + strength)
-        pending += [(child, pull, below, clipped.mean) for child in node.children]
+        node.counts, kept = (node.rows,), node.rows / (node.rows + strength)
+        pending += [(child, pull, kept, clipped.mean) for child in node.children]
+
+
+def _trusted_excess(leaf: GrowingNode) -> int:
+    """What its outliers add to its total, shrunk as James and Stein would.
+
+    That keeps nothing of a few outliers, most of many, and all where every row is one.
+    """
+    clipped, whole = Moments(*leaf.counts[:3]), Moments(leaf.rows, *leaf.counts[3:])
+    if not (excess := whole.total - clipped.total):
+        return 0
+    doubt = (
+        max(whole.variance - clipped.variance, Fraction(0)) * leaf.rows**2 / max(leaf.rows - 1, 1)
+    )
+    return round(excess * (1 - min(_OUTLIERS_BY_CHANCE * doubt / excess**2, Fraction(1))))
 
 
 def _band_edges(root: GrowingNode) -> tuple[float, ...]:

@@ -6,6 +6,8 @@ numbers that are never negative. Arrays of sums have shape (measures, groups).
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -14,11 +16,24 @@ from id3sql.tree.amounts import STEPS
 
 _EXACT_BITS = 50  # a double holds 53, and a sample may have more rows than was thought
 _BITS_PER_NAT = 1 / math.log(2)
+_WELCH_SHARE = 0.5
+
+N = TypeVar("N", float, Floats)
 
 
 def bits_per_row(rows: int) -> int:
     """The most bits that each of so many rows may add to a sum."""
     return _EXACT_BITS - rows.bit_length()
+
+
+def split_noise(rows: Sequence[N], errors: Sequence[N]) -> N:
+    """The squared error that a split's fall is weighed against, from that of its two sides.
+
+    It is more than their sum where the smaller side is the noisier, as in Welch's test. Else a few
+    large amounts would buy a split for whatever they happen to share.
+    """
+    welch = errors[0] * rows[1] / rows[0] + errors[1] * rows[0] / rows[1]
+    return np.maximum(errors[0] + errors[1], _WELCH_SHARE * welch)  # type: ignore[no-any-return]
 
 
 class SumCriterion(ABC):
@@ -78,8 +93,12 @@ class SquaredError(SumCriterion):
     def falls(self, left: Integers, whole: Integers) -> Floats:
         rows, all_rows = left[0].astype(np.float64), whole[0].clip(1)
         excess = (left[1] - rows * (whole[1] / all_rows)) * self.unit
-        falls: Floats = excess**2 * all_rows / (rows * (all_rows - rows)).clip(1) / self._variance
-        return falls
+        falls = excess**2 * all_rows / (rows * (all_rows - rows)).clip(1) / self._variance
+        errors = self.errors(left), self.errors(whole - left)
+        noise = split_noise((rows.clip(1), (all_rows - rows).clip(1)), errors)
+        # The fall that has as many bits where the sides are equally noisy.
+        trusted: Floats = (sum(errors) + falls) * falls / (noise + falls)
+        return trusted
 
     def bits(self, falls: Floats, whole: Integers) -> Floats:
         left = np.maximum(self.errors(whole) - falls, self._least_errors(whole[0].clip(1)))

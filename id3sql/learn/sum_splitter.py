@@ -16,6 +16,8 @@ from id3sql.learn.splitter import Splitter
 from id3sql.learn.sum_criterion import SumCriterion
 from id3sql.tree import Settings
 
+_EASED_BITS = 9
+
 
 class SumSplitter(Splitter):
     def __init__(
@@ -29,7 +31,8 @@ class SumSplitter(Splitter):
         penalty_share: float = 1,
         min_fall: float = 0,
     ) -> None:
-        """A split that saves under `min_fall` must halve its node's loss."""
+        """A split that saves under `min_fall` must halve its node's loss. Of the first few bits of
+        its penalty, it pays `penalty_share`."""
         self._criterion = criterion
         self._penalty_share = penalty_share
         self._min_fall = min_fall
@@ -43,7 +46,7 @@ class SumSplitter(Splitter):
         categorical = np.tile(self._categorical, len(nodes))
 
         def naming(histogram: Histogram, cells: Integers, orderings: Ragged) -> Floats:
-            return self._cut_penalty.naming(histogram, cells, orderings) * self._penalty_share
+            return self._eased(self._cut_penalty.naming(histogram, cells, orderings))
 
         candidates, cuts = binary_candidates(
             histogram,
@@ -53,13 +56,18 @@ class SumSplitter(Splitter):
             self._settings.leaf_rows,
             naming,
         )
-        penalty = self._cut_penalty(histogram, cuts, categorical) * self._penalty_share
+        penalty = self._eased(self._cut_penalty(histogram, cuts, categorical))
         penalty += np.tile(self._date_penalty, len(nodes))
         scores = candidates.bits - penalty
         least = np.minimum(self._criterion.can_gain(histogram.totals.T) / 2, self._min_fall)
         is_faint = candidates.gains <= (least / histogram.node_rows.clip(1))[histogram.node_of]
         scores[is_faint | (candidates.gains == NO_CANDIDATE)] = penalties.BELOW_ANY_SCORE
         return candidates, penalty, scores, cuts, np.zeros(0, dtype=np.int64)
+
+    def _eased(self, penalty: Floats) -> Floats:
+        """The rest is paid in full, or a column of many values would be learned by heart."""
+        eased: Floats = penalty - (1 - self._penalty_share) * np.minimum(penalty, _EASED_BITS)
+        return eased
 
     def _make_nodes(self, counts: Integers, codes: Sequence[tuple[int, ...]]) -> list[GrowingNode]:
         least = 2 * self._settings.leaf_rows

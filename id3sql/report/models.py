@@ -71,7 +71,10 @@ def verdict_text(verdict: Verdict, live: str, candidate: str) -> str:
     if comparison.is_adjusted:
         lines.append("The judged figures are lowered by what each version has memorised.")
     if not comparison.is_fair:
-        lines.append("For a fair comparison, train with --holdout or name other rows with --table.")
+        lines.append(
+            "Too few rows are known to be new to both. For a fair comparison, hold more out with"
+            " --holdout, or name other rows with --table."
+        )
     return "\n".join(lines)
 
 

@@ -151,10 +151,12 @@ def leakage_warnings(tree: Tree) -> list[str]:
 def training_notes(tree: Tree) -> list[str]:
     notes = [printable(note) for note in tree.training.notes]
     if tree.settings.weight is not None:
-        notes.append(
-            f"Every count of rows is a sum of {printable(tree.settings.weight)}. If it says how"
-            " much a row matters, and not how often it was seen, limit the tree with --max-leaves."
-        )
+        notes.append(f"Every count of rows is a sum of {printable(tree.settings.weight)}.")
+        if tree.settings.max_leaves is None:
+            notes[-1] += (
+                " If it says how much a row matters, and not how often it was seen, limit the tree"
+                " with --max-leaves."
+            )
     if missing := tree.training.rows_without_target:
         rows = counted(missing, "row")
         notes.insert(0, f"Training left out {rows} where {printable(tree.target)} is NULL.")

@@ -213,6 +213,7 @@ class Checks:
         query, classes = self._query, []
         for at, before in zip(query.watched, baseline.predicted, strict=True):
             usual, label = before / baseline.rows, value_words(query.tree.groups[at])
+            label = f"predicted {label}" if query.tree.regression else label
             words = self._dialect.text(f"now {label}, against {usual:.1%} at the baseline.")
             classes.append(
                 sql("SELECT {} AS place, {} AS usual, {} AS words", at, self._number(usual), words)

@@ -15,7 +15,7 @@ from id3sql.engines.aggregator import Aggregator
 from id3sql.engines.backend import backend_of
 from id3sql.engines.session import Session
 from id3sql.errors import DatabaseError, Id3sqlError, UsageError
-from id3sql.sql.compose import Sql, join, sql
+from id3sql.sql.compose import Sql, case, join, sql
 from id3sql.sql.layers import Layers
 from id3sql.table.source import Source
 from id3sql.tree import Kind
@@ -123,6 +123,13 @@ class Reader:
 
     def weigh(self, weight: Sql, is_positive: Sql) -> None:
         self._change(lambda source: replace(source.filtered(is_positive), weight=weight))
+
+    def cap(self, name: str, low: float, high: float) -> None:
+        """Read a column of numbers as if none lay outside a range."""
+        column, dialect = self.source.column(name), self.source.dialect
+        within = dialect.clamped(dialect.as_double(column.exact), *map(dialect.double, (low, high)))
+        capped = replace(column, exact=case([(sql("{} IS NOT NULL", column.exact), within)]))
+        self._change(lambda source: replace(source, columns={**source.columns, name: capped}))
 
     def _change(self, changed: Callable[[Source], Source]) -> None:
         self.partitions = [replace(each, source=changed(each.source)) for each in self.partitions]

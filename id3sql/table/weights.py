@@ -40,7 +40,7 @@ def weigh(reader: Reader, name: str) -> None:
     if found and not 0 < (total := found[None,][1]) <= MAX_WEIGHT:
         mend = _MENDS[2] if total else "Check the column."
         raise Id3sqlError(
-            f"The weights in {name!r} add up to {total:,}, and must to between 1 and"
+            f"The weights in {name!r} add up to {total:,}, but their sum must be from 1 to"
             f" {MAX_WEIGHT:,}. {mend}"
         )
     reader.weigh(weight, sql("{} > 0", column.exact))

@@ -107,7 +107,7 @@ class Amounts:
     spread: float
     """The standard deviation."""
     excess: float = 0.0
-    """The part of both that outliers add beyond the scale's reach. It is never shrunk."""
+    """The part of the value that outliers add beyond the scale's reach."""
 
 
 @dataclass(frozen=True)

@@ -125,14 +125,12 @@ class Tree(TreeFields):
     def importances(self) -> dict[str, float]:
         """Each tested column's share of the information that all splits gain, largest first.
 
-        In a regression tree, it is the share of the squared error that they save.
+        In a regression tree, it is their share of the variance of the predictions.
         """
-        bits = self.impurities
         gained: defaultdict[str, float] = defaultdict(float)
         for place in self.places:
             if isinstance(place.node, Key):
-                left = sum(bits[child.id] for child in place.children)
-                gained[place.node.column] += max(0.0, bits[place.id] - left)
+                gained[place.node.column] += self._gain(place)
         total = sum(gained.values()) or 1
         return {name: gained[name] / total for name in sorted(gained, key=lambda c: -gained[c])}
 
@@ -278,6 +276,18 @@ class Tree(TreeFields):
             Predictor(root, self.features, strict=strict and root is self.root, names=names)
             for root in (self.root, *(self.boosting.trees if self.boosting else ()))
         ]
+
+    def _gain(self, place: NodeView) -> float:
+        if self.regression:  # not by the spreads, which one outlier would decide
+            steps = (((each.label - place.label) / self._widest, each) for each in place.children)
+            return sum(each.rows * step**2 for step, each in steps)
+        left = sum(self.impurities[child.id] for child in place.children)
+        return max(0.0, self.impurities[place.id] - left)
+
+    @cached_property
+    def _widest(self) -> float:
+        """The furthest that an amount is predicted from the root's. Squares could overflow."""
+        return float(max(abs(each.label - self.places[0].label) for each in self.places) or 1)
 
     def _answer_at(self, stops: Sequence[int]) -> Answer:
         place = self.places[stops[0]]

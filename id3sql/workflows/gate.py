@@ -135,6 +135,8 @@ class _Contest:
         self._trees = live, candidate
         self._scope = TRUE if scope is None else reader.source.dialect.user_sql(scope)
         target = reader.source.column(candidate.target)
+        if candidate.regression:
+            reader.cap(target.name, *_usual_range(live, candidate))
         self._known: dict[int, tuple[Sql, bool]] = {}
         self._labelled = sql("{} IS NOT NULL", target.fetched)
 
@@ -250,6 +252,14 @@ class _Contest:
         counts = self._reader.count_groups([case([(learned, 1)], 0)], self._labelled, *conditions)
         is_sure = self._known[id(tree)][1] or not counts[1,]
         return counts[1,] / max(counts.total(), 1) if is_sure else None
+
+
+def _usual_range(*trees: Tree) -> tuple[float, float]:
+    """Of all their amounts. A few outliers would hide any gap, though neither tree foresaw them."""
+    scales = [each.regression.scale for each in trees if each.regression]
+    ends = [each.centre + way * each.reach for each in scales for way in (-1, 1)]
+    ends += [place.label for each in trees if each.regression for place in each.places]
+    return min(ends), max(ends)
 
 
 def estimate_optimism(

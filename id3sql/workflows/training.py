@@ -6,7 +6,7 @@ from typing import Any
 from id3sql.arguments import checked
 from id3sql.counting.growth import Progress
 from id3sql.counting.planner import DEFAULT_SERVER_MEMORY
-from id3sql.evaluation.evaluate import cross_validate, measure_holdout
+from id3sql.evaluation.evaluate import cross_validate, measure_holdout, setback_notes
 from id3sql.report.summary import TrainingPlan
 from id3sql.table import Table
 from id3sql.table.reader import DEFAULT_CONNECTIONS, Reader
@@ -45,7 +45,7 @@ def train(
             evaluations.append(
                 cross_validate(reader, tree, fold_trees, trainer.fold, *trainer.not_held_out)
             )
-        return tree.with_training(
+        tree = tree.with_training(
             origin=_origin(reader, table),
             evaluations=(*(each.to_dict() for each in evaluations), *tree.training.evaluations),
             held_out_from=trainer.held_out_from,
@@ -54,6 +54,7 @@ def train(
             seconds=time.perf_counter() - started,
             **held_out,
         )
+    return tree.with_training(notes=(*tree.training.notes, *setback_notes(tree)))
 
 
 @checked

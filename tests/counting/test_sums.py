@@ -17,7 +17,7 @@ from id3sql.counting.counter import SqlCountSource
 from tests.awkward import examples, shape
 from tests.conftest import ENGINES
 from tests.memory_sums import model_in_memory
-from tests.orders import COLUMNS, MODELS, options_of, orders, orders_table, score_of
+from tests.orders import COLUMNS, MODELS, claims_table, options_of, orders, orders_table, score_of
 from tests.servers.database import SQLiteDatabase
 
 ON_SQLITE = pytest.mark.engines("sqlite")
@@ -106,14 +106,15 @@ def test_means_and_spreads_of_money_are_exact(db):
 
 
 @pytest.mark.parametrize("outlier", [1e6, -1e18, 1e299])
-def test_an_outlier_sways_only_its_own_leaf(db, outlier):
+def test_one_outlier_shows_in_its_leafs_mean_but_sways_no_prediction(db, outlier):
     chance = random.Random(0)
     rows = [(at, at % 4, 10.0 * (at % 4) + chance.random()) for at in range(400)]
     db.create("t", {"id": sa.Integer, "x": sa.Integer, "y": sa.Double}, [*rows, (400, 3, outlier)])
     table = id3sql.Table(db.url, "t")
     tree = id3sql.train(table, "y")
     assert [tree.predict({"x": x}) for x in range(3)] == pytest.approx([0.5, 10.5, 20.5], abs=0.5)
-    assert tree.predict({"x": 3}) == pytest.approx(30.5 + outlier / 101, rel=1e-4)
+    assert tree.predict({"x": 3}) == pytest.approx(30.5, abs=1.5)
+    assert tree.locate({"x": 3}).node.amounts.mean == pytest.approx(30.5 + outlier / 101, rel=1e-4)
     assert "far outside" in " ".join(tree.training.notes)
     assert id3sql.evaluate(tree, table, where="x < 3").rmse < 0.5
     assert id3sql.evaluate(tree, table).rmse == pytest.approx(abs(outlier) / 20.1, rel=0.01)
@@ -210,3 +211,52 @@ def test_a_table_that_is_being_written_still_trains(db, model, change, monkeypat
     tree = from_source(table, **options_of(model, max_depth=3, boost=2))
     assert id3sql.Tree.from_dict(tree.to_dict()) == tree
     assert len(tree.boosting.trees) == 2
+
+
+@ON_SQLITE
+def test_a_common_amount_far_beyond_the_others_is_predicted_exactly(db):
+    rows = [(at, at % 30, 1e9 if at % 30 == 7 else at % 30) for at in range(600)]
+    db.create("t", {"id": sa.Integer, "x": sa.Integer, "y": sa.Double}, rows)
+    tree = id3sql.train(id3sql.Table(db.url, "t"), "y")
+    assert [tree.predict({"x": x}) for x in (6, 7, 8)] == pytest.approx([6, 1e9, 8], rel=1e-6)
+
+
+@ON_SQLITE
+@pytest.mark.parametrize(
+    ("target", "boost", "figure"), [("amount", 0, "r2"), ("amount", 20, "r2"), ("fraud", 10, "auc")]
+)
+def test_a_column_of_many_random_values_does_no_harm(db, target, boost, figure):
+    table, inputs = claims_table(db, 20_000), ["kind", "age", "insured"]
+    trees = [
+        id3sql.train(table, target, features=features, holdout=0.5, boost=boost)
+        for features in (inputs, [*inputs, "agent"])
+    ]
+    without, with_noise = (tree.training.evaluations[0][figure] for tree in trees)
+    assert with_noise > without - 0.02
+    assert trees[1].importances.get("agent", 0) < 0.02
+
+
+@ON_SQLITE
+def test_outliers_get_no_leaf_and_no_importance(db):
+    table = claims_table(db, 20_000, outliers=3)
+    tree = id3sql.train(table, "amount", exclude=["fraud"])
+    assert id3sql.evaluate(tree, table, where="amount < 1e7").r2 > 0.25
+    assert tree.importances.get("agent", 0) < 0.02
+
+
+@ON_SQLITE
+@pytest.mark.parametrize(
+    ("boost", "words"), [(0, "guessing the mean does better"), (20, "tree does better alone")]
+)
+def test_a_note_says_when_something_simpler_does_better(db, boost, words):
+    """The latest rows, which are held out, lack the pattern of the others."""
+    chance = random.Random(0)
+    rows = [
+        (at, x, z, (1000 * x * bool(boost) + 50 * z * (at < 800) + chance.random()))
+        for at in range(1000)
+        for x, z in [(chance.randrange(2), chance.randrange(10))]
+    ]
+    db.create("t", {"id": sa.Integer, "x": sa.Integer, "z": sa.Integer, "y": sa.Double}, rows)
+    table = id3sql.Table(db.url, "t")
+    tree = id3sql.train(table, "y", holdout_last="id", boost=boost, max_leaves=2 if boost else 9)
+    assert words in " ".join(tree.training.notes)

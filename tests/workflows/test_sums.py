@@ -8,7 +8,7 @@ import id3sql
 from id3sql.evaluation.stored import stored_evaluations
 from id3sql.report.models import difference_text, verdict_text
 from id3sql.workflows import models
-from tests.orders import INPUTS, MODELS, options_of, orders, orders_table
+from tests.orders import INPUTS, MODELS, claims_table, options_of, orders, orders_table
 from tests.support import run_cli
 
 ON_SQLITE = pytest.mark.engines("sqlite")
@@ -132,3 +132,11 @@ def test_the_commands_speak_of_amounts(db):
     row = "channel=shop", "items=9", "distance=4", "placed=2026-03-01"
     assert "What raised total" in run("predict", "orders", *row).stdout
     assert "predicts an amount" in run("models", "threshold", "orders", 0.3).stderr
+
+
+def test_a_few_outliers_do_not_let_a_useless_model_through_the_gate(db):
+    table, store = claims_table(db, 8000, outliers=8), id3sql.Store(db.url)
+    for features in (["kind", "insured"], ["age"]):
+        store.save("m", id3sql.train(table, "amount", features=features, holdout=0.7))
+    with pytest.raises(id3sql.RefusedError, match=r"clearly worse on .* neither version"):
+        id3sql.models.promote(store, "m@2")
