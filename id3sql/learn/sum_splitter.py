@@ -16,7 +16,8 @@ from id3sql.learn.splitter import Splitter
 from id3sql.learn.sum_criterion import SumCriterion
 from id3sql.tree import Settings
 
-_EASED_BITS = 9
+_EASED_BITS = 12
+_MIN_BITS_PER_PENALTY = 1.3
 
 
 class SumSplitter(Splitter):
@@ -61,6 +62,9 @@ class SumSplitter(Splitter):
         scores = candidates.bits - penalty
         least = np.minimum(self._criterion.can_gain(histogram.totals.T) / 2, self._min_fall)
         is_faint = candidates.gains <= (least / histogram.node_rows.clip(1))[histogram.node_of]
+        # The highest few amounts always stand out, and their values of any identifier name them.
+        most = candidates.split_entropy * histogram.node_rows[histogram.node_of]
+        is_faint |= categorical & (most < _MIN_BITS_PER_PENALTY * penalty)
         scores[is_faint | (candidates.gains == NO_CANDIDATE)] = penalties.BELOW_ANY_SCORE
         return candidates, penalty, scores, cuts, np.zeros(0, dtype=np.int64)
 
