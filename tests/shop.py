@@ -68,7 +68,8 @@ class Shop:
         self.db.execute(f"UPDATE customers SET plan = '{new}' WHERE plan = '{old}'")
 
     def make_due(self):
-        self.db.execute("UPDATE id3sql_schedules SET due_at = '2001-01-01 00:00:00'")
+        with self.store.database.engine.begin() as connection:
+            connection.exec_driver_sql("UPDATE id3sql_schedules SET due_at = '2001-01-01 00:00:00'")
 
     def scores(self, table="scores"):
         rows = self.db.rows(f"SELECT id, prediction, node_id, model_version FROM {table}")

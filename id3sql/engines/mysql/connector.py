@@ -31,7 +31,7 @@ class MySQLConnector(Connector):
         1049: "Check the database's name at the end of the URL.",
         **dict.fromkeys((1142, 1143), "Ask for that grant, or use an account that has it."),
         PACKET_TOO_LARGE: (
-            "Raise the server's max_allowed_packet, or use a smaller tree (--max-leaves)."
+            "Raise the server's max_allowed_packet, or lower --max-leaves or --boost."
         ),
         **dict.fromkeys((1205, 1213), "Another connection held a lock. Run it again."),
         **dict.fromkeys((1290, 1792), "Write to the primary server; models can go to a --store."),

@@ -27,7 +27,7 @@ class TrinoConnector(Connector):
         **dict.fromkeys((401, 403), "Check the user name and password in the URL."),
         "ICEBERG_COMMIT_ERROR": "If another run wrote the table at the same time, run it again.",
         "PERMISSION_DENIED": "Ask for that grant, or use an account that has it.",
-        "QUERY_TEXT_TOO_LARGE": "Raise query.max-length, or use a smaller tree (--max-leaves).",
+        "QUERY_TEXT_TOO_LARGE": "Raise query.max-length, or lower --max-leaves or --boost.",
     }
     error_kinds: ClassVar = {
         ErrorKind.NO_TABLE: ("CATALOG_NOT_FOUND", "SCHEMA_NOT_FOUND", "TABLE_NOT_FOUND")
