@@ -5,13 +5,14 @@ Cancelling a call stops its query on the server and waits until it has cleaned u
 
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Sequence
 from functools import partial, wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, Self, TypeVar
 
 from id3sql.engines.async_bridge import Task
 from id3sql.engines.database import Connectable
 from id3sql.store import Store as SyncStore
 from id3sql.store import Version
 from id3sql.table import Table as SyncTable
+from id3sql.table.table import Selectable
 from id3sql.tree import Tree, Value
 from id3sql.tree.predictor import Row
 from id3sql.tree.segments import segments as find_segments
@@ -40,9 +41,19 @@ class Table:
     """As `id3sql.Table`, with `columns` a method."""
 
     def __init__(
-        self, db: Connectable, source: str, *, where: str | None = None, key: Sequence[str] = ()
+        self,
+        db: Connectable,
+        source: Selectable,
+        *,
+        where: str | None = None,
+        key: Sequence[str] = (),
     ) -> None:
         self.sync = SyncTable(db, source, where=where, key=key)
+
+    @classmethod
+    async def from_frame(cls, frame: Any, *, key: Sequence[str] = ()) -> Self:
+        table = await run(SyncTable.from_frame, frame, key=key)
+        return cls(table.database, table.source)
 
     async def columns(self) -> list[str]:
         return await run(lambda: self.sync.columns)

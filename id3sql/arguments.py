@@ -4,7 +4,6 @@ import inspect
 import re
 from collections.abc import Callable
 from functools import wraps
-from numbers import Integral
 from types import NoneType, UnionType
 from typing import Any, ParamSpec, TypeVar, get_args
 
@@ -35,14 +34,29 @@ def checked(function: Callable[P, T]) -> Callable[P, T]:
     @wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
         try:
-            given = signature.bind(*args, **kwargs).arguments
+            bound = signature.bind(*map(plain, args), **plain(kwargs))
         except TypeError as error:
             raise _misfit(function.__qualname__, signature, list(kwargs), error) from None
-        for name, value in given.items():
+        for name, value in bound.arguments.items():
             _check(name, value, classes[name])
-        return function(*args, **kwargs)
+        return function(*bound.args, **bound.kwargs)
 
     return call
+
+
+def plain(value: Any) -> Any:
+    """With Python's own numbers and lists in place of those of NumPy, pandas and Polars."""
+    if type(value) in (list, tuple):
+        return type(value)(map(plain, value))
+    if type(value) is dict:
+        return {plain(name): plain(each) for name, each in value.items()}
+    if hasattr(type(value), "to_list"):
+        return plain(value.to_list())
+    if not hasattr(type(value), "tolist"):
+        return value
+    if (unit := getattr(getattr(value, "dtype", None), "kind", "")) in ("M", "m"):
+        value = value.astype(f"{unit}8[us]")  # finer ones would become integers
+    return plain(value.tolist()) if unit == "O" else value.tolist()
 
 
 def _classes(annotation: Any) -> tuple[type, ...]:
@@ -53,12 +67,12 @@ def _classes(annotation: Any) -> tuple[type, ...]:
 
 
 def _check(name: str, value: object, classes: tuple[type, ...]) -> None:
-    if classes and not isinstance(value, tuple(Integral if c is int else c for c in classes)):
+    if classes and not isinstance(value, classes):
         found, mend = type(value).__name__, ""
         if type(value).__module__ == "id3sql.aio":
             found, mend = f"aio.{found}", " Await the function in id3sql.aio, or use aio.run."
         elif found == "DataFrame":
-            mend = " id3sql reads rows in a database: put them there with the frame's to_sql."
+            mend = " Pass id3sql.Table.from_frame(frame)."
         raise UsageError(f"{name} must be {_WANTED[classes[0].__name__]}, not {found}.{mend}")
     if isinstance(value, str) and name not in _MAY_BE_URLS and _URL.match(value):
         raise UsageError(

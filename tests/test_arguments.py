@@ -3,13 +3,16 @@
 import asyncio
 import json
 import traceback
+from datetime import datetime
 from importlib.metadata import version
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import id3sql
 from id3sql import aio, models, schedules
+from tests.orders import INPUTS, orders, orders_table
 from tests.shop import Shop
 
 pytestmark = pytest.mark.engines("sqlite")
@@ -28,7 +31,7 @@ def test_each_mistake_is_explained(shop):
     tree = store.load("churn")
     mistakes = [
         (lambda: id3sql.train("customers", "churned"), r"id3sql.Table\(url"),
-        (lambda: id3sql.train(FRAME, "churned"), "not DataFrame.*to_sql"),
+        (lambda: id3sql.train(FRAME, "churned"), "not DataFrame.*from_frame"),
         (lambda: id3sql.train(aio.Table(url, "customers"), "churned"), "id3sql.aio"),
         (lambda: id3sql.train(url, "customers", "churned"), r"train\(table, target, \*"),
         (lambda: id3sql.train(table, "churned", holdout="0.2"), "not '0.2'"),
@@ -44,9 +47,9 @@ def test_each_mistake_is_explained(shop):
         (lambda: models.promote(store, "churn", connection=1), "Did you mean 'connections'"),
         (lambda: models.retrain(store, "churn", max_depth=1), "no option 'max_depth'"),
         (lambda: models.diff(store, "churn", None, "customers"), "id3sql.Table"),
-        (lambda: tree.predict_many(FRAME), "to_dict"),
-        (lambda: tree.predict_many(FRAME[[]]), "to_dict"),
-        (lambda: tree.predict_many({"plan": "monthly", "tenure": 1}), "to_dict"),
+        (lambda: tree.predict_many(FRAME), "predict_frame"),
+        (lambda: tree.predict_many(FRAME[[]]), "predict_frame"),
+        (lambda: tree.predict_many({"plan": "monthly", "tenure": 1}), "predict_frame"),
         (lambda: tree.predict_many(table), r"table.rows\(\)"),
         (lambda: list(tree.predict_many(FRAME.to_numpy())), "row cannot be"),
         (lambda: tree.predict(FRAME), "many values"),
@@ -92,3 +95,28 @@ def test_results_have_public_forms(shop):
 def test_an_empty_choice_is_refused(option):
     with pytest.raises(id3sql.UsageError, match="cannot be ''"):
         id3sql.import_file("rows.csv", "sqlite://", **{option: ""})
+
+
+@pytest.mark.engines("sqlite")
+def test_numpy_and_pandas_values_are_taken_as_pythons(db):
+    table, frame = orders_table(db, orders(300)), pd.DataFrame(orders(1))
+    theirs = {
+        "features": frame.columns[1:5],
+        "max_depth": np.int64(2),
+        "prune": np.False_,
+        "holdout": np.float64(0.25),
+        "connections": np.int8(1),
+        "class_weight": {np.str_("yes"): np.int64(2)},
+        "bins": {"items": pd.Series([3, 6]), "placed": np.array(["2026-06-01"], "M8[ns]")},
+    }
+    ours = {"features": list(INPUTS), "max_depth": 2, "prune": False, "holdout": 0.25}
+    ours |= {
+        "class_weight": {"yes": 2},
+        "bins": {"items": [3, 6], "placed": [datetime(2026, 6, 1)]},
+    }
+    tree = id3sql.train(table, frame.columns[-2], **theirs)
+    assert json.dumps(tree.settings.to_dict()) == json.dumps(
+        id3sql.train(table, "late", **ours).settings.to_dict()
+    )
+    assert len(id3sql.segments(tree, top=np.int64(1))) == 1
+    assert id3sql.Table(db.url, "orders", key=frame.columns[:2]).key == ["id", "channel"]

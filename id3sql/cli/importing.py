@@ -90,6 +90,9 @@ def import_file(
     keep_spaces: Annotated[
         bool, Option("--keep-spaces", help="Keep the spaces around text values.")
     ] = False,
+    quote_mark: Annotated[
+        str | None, Option(metavar="single|double", help="The quotes around values.")
+    ] = None,
     no_quotes: Annotated[
         bool, Option("--no-quotes", help="Read double quotes as plain text.")
     ] = False,
@@ -120,6 +123,7 @@ def import_file(
             skip_lines=_line_numbers("--skip-lines", skip_lines),
             keep_lines=_line_numbers("--keep-lines", keep_lines),
             keep_spaces=keep_spaces,
+            quote_mark=quote_mark,
             quotes=not no_quotes,
         )
     common.print(result.to_dict, lambda: import_text(result))

@@ -26,6 +26,7 @@ app = group()
 class Format(StrEnum):
     TEXT = "text"
     RULES = "rules"
+    SUMMARY = "summary"
     GAINS = "gains"
     JSON = "json"
     SQL = "sql"
@@ -93,7 +94,7 @@ def show(
             id3sql.Table(common.url, origin.source, where=where, key=listed(key) or origin.key),
         )
     else:
-        raise UsageError("This model was imported. Name the table to score with --table.")
+        raise UsageError("This model has no training table. Name the table to score with --table.")
     if output is not None:
         output.write_text(shown + "\n", encoding="utf-8")
         common.print(lambda: {"format": form, "output": str(output)}, lambda: f"Wrote {output}")

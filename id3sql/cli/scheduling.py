@@ -85,8 +85,6 @@ def add(
 
     Example: id3sql schedule add churn customers --into churn_scores --every 1d --at 02:30
     """
-    from id3sql.report.runs import added_text
-
     when: dict[str, Any] = {"every": every, "at": at, "cron": cron, "time_zone": time_zone}
     table = common.table(source, where, key)
     added = id3sql.schedules.add(
@@ -103,7 +101,7 @@ def add(
     )
     common.print(
         lambda: added.schedule.to_dict() | {"reason": added.reason, "trial": added.trial.to_dict()},
-        lambda: added_text(added.schedule, added.trial, added.reason),
+        added.__str__,
     )
 
 

@@ -27,6 +27,11 @@ _SHARED: WeakValueDictionary[int, Database] = WeakValueDictionary()
 class Database:
     """It holds no connection between sessions, so it never needs closing."""
 
+    is_temporary = False
+    """Whether it holds a frame, and so ends with the process."""
+    categorical: tuple[str, ...] = ()
+    """Columns of that frame which it declares to be categories."""
+
     def __init__(self, target: str | URL | Engine | AsyncEngine) -> None:
         given = (
             _parse(target)

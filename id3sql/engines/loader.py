@@ -26,6 +26,8 @@ class NewColumn(Protocol):
     def longest(self) -> int: ...
     @property
     def has_microseconds(self) -> bool: ...
+    @property
+    def infinity(self) -> str | None: ...
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,9 @@ class Loader(ABC):
             literals = {Kind.TEXT: self.dialect.text, Kind.FLOAT: self.dialect.double}
             spell = literals.get(kind, self.dialect.moment)  # type: ignore[assignment]
         return lambda value: NULL if value is None else spell(value)
+
+    def check_holds(self, columns: Sequence[NewColumn]) -> None:  # noqa: B027
+        """Refuse values that the engine would not keep as they are."""
 
     def dependants(self, session: Session, table: TableName) -> list[str]:
         """Tables with a foreign key to this one, unless the engine itself refuses to drop it."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
+from id3sql.display import Displayed
 from id3sql.evaluation.metrics import Basis, Measured, Share, no_rows_error
 from id3sql.sql.compose import sql
 from id3sql.sql.layers import Layers
@@ -17,7 +18,7 @@ from id3sql.tree import Tree
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class RegressionEvaluation:
+class RegressionEvaluation(Displayed):
     """Predicted amounts compared with true ones."""
 
     basis: Basis

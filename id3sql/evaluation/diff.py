@@ -5,6 +5,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+from id3sql.display import Displayed
 from id3sql.sql.compose import case, sql
 from id3sql.sql.layers import Layers
 from id3sql.sql.model import band_of, model_sql
@@ -38,8 +39,8 @@ class AmountChange:
     mean_absolute: float
 
 
-@dataclass(frozen=True, kw_only=True)
-class Difference:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Difference(Displayed):
     old: str
     new: str
     settings: Mapping[str, tuple[Any, Any]]

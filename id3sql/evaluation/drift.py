@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from enum import StrEnum
 from typing import Any
 
+from id3sql.display import Displayed
 from id3sql.errors import Id3sqlError
 from id3sql.evaluation.unseen import ODDS_SWING, is_unseen, training_predictions
 from id3sql.sql.compose import Sql, case, sql
@@ -139,8 +140,8 @@ class Movement:
         return {name.removeprefix("is_"): value for name, value in fields.items()}
 
 
-@dataclass(frozen=True, kw_only=True)
-class Drift:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Drift(Displayed):
     rows: int
     training_rows: int
     columns: Mapping[str, Movement]

@@ -8,6 +8,7 @@ from functools import cached_property
 from statistics import fmean
 from typing import Any, Generic, Self, TypeAlias, TypeVar
 
+from id3sql.display import Displayed
 from id3sql.errors import Id3sqlError
 from id3sql.evaluation.costs import Cheapest
 from id3sql.evaluation.ranking import CalibrationBin, Curve, Decile, Ranking, Threshold
@@ -72,7 +73,7 @@ class ClassScore:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Evaluation:
+class Evaluation(Displayed):
     """Predictions compared with true labels."""
 
     basis: Basis

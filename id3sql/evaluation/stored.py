@@ -139,3 +139,12 @@ def _optional_share(raw: Any) -> float | None:
 
 def _list(raw: Any) -> list[Any]:
     return typed(raw, list, "a table or a curve")
+
+
+def is_as_stored(tree: Tree, found: AnyEvaluation) -> bool:
+    """Whether training measured the same, by figures that no threshold moves."""
+
+    def figures(each: AnyEvaluation) -> tuple[object, ...]:
+        return each.basis, each.rows, each.log_loss if isinstance(each, Evaluation) else each.rmse
+
+    return figures(found) in map(figures, stored_evaluations(tree))

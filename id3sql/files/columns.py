@@ -25,6 +25,8 @@ class FileColumn:
     longest: int = 0
     """At least the length of the longest value."""
     has_microseconds: bool = False
+    infinity: str | None = None
+    """A cell that says so."""
     notes: tuple[str, ...] = ()
     """What a user should know about how it was read."""
     missing: frozenset[str] = frozenset()

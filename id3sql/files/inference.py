@@ -2,17 +2,19 @@
 
 import shlex
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 
 from id3sql.errors import Id3sqlError
 from id3sql.files.columns import FileColumn
-from id3sql.files.keys import names_an_identifier
 from id3sql.files.numbers import SYMBOLS
 from id3sql.files.profile import FEW_VALUES, CellGroup, ColumnProfile, Example
 from id3sql.files.sheet import Sheet
 from id3sql.files.text import shown
 from id3sql.files.traits import Trait
+from id3sql.sql.keys import names_an_identifier
 from id3sql.tree import Kind
 from id3sql.tree.words import printable
 
@@ -61,7 +63,7 @@ class _Choice:
             self._notes += ["spaces around values dropped"] * (
                 profile.is_padded and not keeps_spaces
             )
-            self._notes += _lookalikes(profile)[:1]
+        self._notes += islice(self._lookalikes(column), 1)
         if marks:
             self._notes.append(f"{', '.join(sorted(marks))} read as NULL")
         return replace(column, notes=tuple(self._notes))
@@ -160,7 +162,8 @@ class _Choice:
     def _as_numbers(self, column: FileColumn, typed: Sequence[ColumnProfile]) -> FileColumn:
         profile, decimal = self.profile, self._decimal(typed)
         fraction = profile.example(
-            Trait.FRACTION_BY_POINT if decimal == "point" else Trait.FRACTION_BY_COMMA
+            Trait.FRACTION_BY_POINT if decimal == "point" else Trait.FRACTION_BY_COMMA,
+            Trait.INFINITE,
         )
         if fraction and self._asked is Kind.INTEGER:
             either = f"{self._type_option('float')} or {self._type_option('text')}"
@@ -178,8 +181,13 @@ class _Choice:
             self._notes.append(f"{thousands.cell} has a thousands separator")
         if units := profile.where(lambda traits: traits.unit):
             self._notes.append(f"{units[0].traits.unit} dropped")
+        if code := profile.example(Trait.MAYBE_CODE):
+            self._notes.append(
+                f"{code.cell} read as a number; {self._type_option('text')} keeps it"
+            )
         kind = self._asked or (Kind.FLOAT if fraction else Kind.INTEGER)
-        return replace(column, kind=kind, decimal=decimal)
+        infinite = profile.example(Trait.INFINITE)
+        return replace(column, kind=kind, decimal=decimal, infinity=infinite and infinite.cell)
 
     def _decimal(self, typed: Sequence[ColumnProfile]) -> str:
         profile, has_commas = self.profile, self._sheet.delimiter == ","
@@ -254,6 +262,17 @@ class _Choice:
             )
         return given or next(iter(found), None)
 
+    def _lookalikes(self, column: FileColumn) -> Iterator[str]:
+        """A label that is typed in two ways becomes two, and 1.1 and 1.10 become one."""
+        read, fate = column.read, f"one value; {self._type_option('text')} keeps them apart"
+        if column.kind is Kind.TEXT:
+            read, fate = _plain_text, "two values"
+        first: dict[object, str] = {}
+        for cell in sorted(self.profile.cells(self.family)):
+            with suppress(ValueError):  # it is reported with its line when the rows are read
+                if (other := first.setdefault(read(cell), cell)) != cell:
+                    yield f"{shown(other)} and {shown(cell)} are {fate}"
+
     def _type_option(self, kind: str) -> str:
         return f"--type {_typed(f'{self.profile.name}={kind}')}"
 
@@ -262,14 +281,8 @@ class _Choice:
         return self._sheet.file.error(example.line, f"{subject} {problem}")
 
 
-def _lookalikes(profile: ColumnProfile) -> list[str]:
-    """Text is stored as it is, so a label that is typed in two ways becomes two."""
-    spellings: dict[str, list[str]] = {}
-    for text in sorted(value for group in profile.having(Trait.TEXT) for value in group.values):
-        plain = unicodedata.normalize("NFKC", text).casefold().rstrip(".")
-        spellings.setdefault(plain, []).append(text)
-    pairs = (each for each in spellings.values() if len(each) > 1)
-    return [f"{shown(one)} and {shown(other)} are two values" for one, other, *_ in pairs]
+def _plain_text(raw: str) -> str:
+    return unicodedata.normalize("NFKC", raw).casefold().rstrip(".")
 
 
 def _habits(habits: dict[Trait, str], profiles: Sequence[ColumnProfile]) -> set[str]:

@@ -24,11 +24,13 @@ _DIGITS = {
     ),
     "comma": re.compile(r"(\d*|(?!0)\d{1,3}(?:[.' ]\d{3})+)(?:,(\d+))?"),
 }
+_INFINITY = re.compile(r"[-+]?inf(inity)?", re.I)
 _NOT_DIGITS = re.compile(r"\D")
 
 _WHOLE = Traits((Trait.NUMBER,))
 _WHOLE_BY_POINT = Traits((Trait.NUMBER, Trait.POINT))
 _FRACTION = Traits((Trait.NUMBER, Trait.POINT, Trait.FRACTION_BY_POINT))
+_INFINITE = Traits((Trait.NUMBER, Trait.INFINITE))
 
 
 def _is_plain_fraction(cell: str) -> bool:
@@ -51,7 +53,7 @@ def number_traits(cell: str) -> Traits | None:
         if len(fraction) != 3:
             return _FRACTION if fraction.strip("0") else _WHOLE_BY_POINT
     if not (parts := _DRESSED.fullmatch(cell.translate(_TYPOGRAPHY))):
-        return None
+        return _INFINITE if _INFINITY.fullmatch(cell) else None
     by_point, by_comma = _value(parts, "point"), _value(parts, "comma")
     if (number := by_comma if by_point is None else by_point) is None:
         return None
@@ -70,6 +72,8 @@ def number_traits(cell: str) -> Traits | None:
         traits.append(Trait.CODE)
     elif math.isinf(number):
         return None
+    if digits.isdigit() and (parts["exponent"] or "")[1:].isdigit():
+        traits.append(Trait.MAYBE_CODE)
     if not _fits_a_float(number):
         traits.append(Trait.LONG)
     return Traits(tuple(traits), (parts["before"] or "") + (parts["after"] or ""))
@@ -77,7 +81,7 @@ def number_traits(cell: str) -> Traits | None:
 
 def read_number(cell: str, decimal: str) -> str | Decimal:
     """The number in a form that `float` and `Decimal` take. Raises ValueError if it is none."""
-    if decimal == "point" and _PLAIN.fullmatch(cell):
+    if (decimal == "point" and _PLAIN.fullmatch(cell)) or _INFINITY.fullmatch(cell):
         return cell
     parts = _DRESSED.fullmatch(cell.translate(_TYPOGRAPHY))
     if parts is None or (value := _value(parts, decimal)) is None:

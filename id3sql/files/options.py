@@ -9,7 +9,7 @@ from id3sql.errors import UsageError, check_choice, check_known
 from id3sql.tree import Kind
 
 KINDS = (Kind.TEXT, Kind.INTEGER, Kind.FLOAT, Kind.DATE, Kind.DATETIME)
-DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|"}
+DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +36,9 @@ class FileOptions:
     """Lines that are data, though they look like a total or a second header."""
     keep_spaces: bool = False
     quotes: bool = True
-    """Whether double quotes enclose values."""
+    """Whether quotes enclose values."""
+    quote_mark: str | None = None
+    """single or double."""
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
@@ -49,12 +51,15 @@ class FileOptions:
     def __post_init__(self) -> None:
         for kind in self.types.values():
             check_choice("--type", kind, [each.value for each in KINDS])
-        if self.decimal is not None:
-            check_choice("--decimal", self.decimal, ["point", "comma"])
-        if self.date_order is not None:
-            check_choice("--date-order", self.date_order, ["dmy", "mdy", "ymd"])
+        for option, value, choices in (
+            ("--decimal", self.decimal, ["point", "comma"]),
+            ("--date-order", self.date_order, ["dmy", "mdy", "ymd"]),
+            ("--quote-mark", self.quote_mark, ["single", "double"]),
+        ):
+            if value is not None:
+                check_choice(option, value, choices)
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
-            raise UsageError("--delimiter takes one character, such as ';', or the word tab.")
+            raise UsageError("--delimiter takes one character, such as ';', or tab or space.")
         if self.header_line is not None and self.header_line < 0:
             raise UsageError("--header-line counts from 1. Give 0 for a file with no header.")
         if len(set(self.key)) < len(self.key):

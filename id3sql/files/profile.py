@@ -77,6 +77,10 @@ class ColumnProfile:
     def having(self, *wanted: Trait) -> list[CellGroup]:
         return self.where(lambda traits: any(each in traits.all for each in wanted))
 
+    def cells(self, trait: Trait) -> set[str]:
+        """Those that it remembers."""
+        return {trimmed(raw) for raw, group in self._known.items() if trait in group.traits.all}
+
     def example(self, *wanted: Trait) -> Example | None:
         return next((group.first for group in self.having(*wanted)), None)
 

@@ -11,16 +11,18 @@ from operator import iadd, itemgetter
 from id3sql.errors import Id3sqlError, UsageError
 from id3sql.files.datetimes import moment_traits
 from id3sql.files.numbers import number_traits
-from id3sql.files.options import DELIMITERS
 from id3sql.files.text import Chunk, Record, TextFile, shown
 from id3sql.files.traits import all_trimmed, trimmed
+from id3sql.sql.keys import row_number_name
 
 _CHUNKS_PER_BATCH = 3  # few enough to stay in the processor's cache
+_USUAL_DELIMITERS, _RARE_DELIMITERS = ",;\t|", " :^~\x01"
 _SAMPLED_ROWS = 200
 _SAMPLED_LETTERS = 5_000_000
 _TOTAL = re.compile(
     r"((grand |sub)?totals?|sum|mean|average|summe|gesamt|totale|totaal|合计|合計):?", re.I
 )
+_COMMENT = re.compile(r"(#|//|--)[#\s]*\S")
 _OTHER_HEADER = "If the header is on another line, give --header-line N."
 
 
@@ -42,9 +44,13 @@ class Sheet:
         self.titles = sample[: _count_titles(sample)] if options.header_line is None else []
         line, self._header = sample[len(self.titles)]
         self.header_line = 0 if options.header_line == 0 else line
+        rows = [row for _, row in sample[len(self.titles) :]]
+        self._check_quotes(rows)
         if options.header_line is None:
-            self._check_is_header([row for _, row in sample[len(self.titles) :]])
+            self._check_is_header(rows)
         names = self._names()
+        if not names[0] and any(trimmed(row[0]) for row in rows):
+            names[0] = row_number_name(names)  # the index, as pandas and R write it
         self._named = [at for at, name in enumerate(names) if name]
         self._unnamed = [at for at, name in enumerate(names) if not name]
         self.names = [name for name in names if name]
@@ -106,7 +112,8 @@ class Sheet:
         if len(row) == width:
             return row
         # A surplus that only some rows have may be a value with a delimiter in it.
-        is_trailing = len(row) == self._usual_length and _extent(row) <= width
+        is_usual = len(row) == self._usual_length or self.delimiter == " "
+        is_trailing = is_usual and _extent(row) <= width
         if is_trailing if len(row) > width else len(row) > self._named[-1]:
             return (row + [""] * width)[:width]
         start = shown(self.delimiter.join(row))
@@ -145,7 +152,7 @@ class Sheet:
     def _best_delimiter(self) -> str:
         """The one that cuts the most rows into the same number of values."""
         agreement = {}
-        for delimiter in DELIMITERS.values():
+        for delimiter in _USUAL_DELIMITERS:
             sample = self._sample(delimiter)
             lengths = Counter(len(row) for _, row in sample if len(row) > 1)
             if (rows := max(lengths.values(), default=0)) * 4 > len(sample):
@@ -157,11 +164,28 @@ class Sheet:
                 f"both {best[0]!r} and {best[1]!r} could separate the values."
                 f" Say which, as in --delimiter {best[1]!r}.",
             )
+        for rare in _RARE_DELIMITERS * (not best):
+            if (sample := self._sample(rare)) and all(_extent(row) > 1 for _, row in sample):
+                mend = f"Give --delimiter {rare!r}, or --delimiter comma if it is one column."
+                raise self.file.error(sample[0][0], f"{rare!r} may separate the values. {mend}")
         return "\t" if "\t" in best else next(iter(best), ",")
+
+    def _check_quotes(self, rows: Sequence[list[str]]) -> None:
+        if self._options.quote_mark is None and self._options.quotes:
+            for column in zip(*rows[1:], strict=False):
+                cells = [cell for cell in column if len(cell) > 1 and cell[0] == cell[-1] == "'"]
+                if len(cells) * 2 > len(column):
+                    mend = "Give --quote-mark single, or --quote-mark double to keep them."
+                    raise self.file.error(
+                        self.header_line + 1, f"{shown(cells[0])} is in single quotes. {mend}"
+                    )
 
     def _check_is_header(self, rows: Sequence[list[str]]) -> None:
         """Names are no numbers or dates, and most do not come again in their columns."""
-        header = self._header
+        header, line = self._header, self.header_line
+        if _COMMENT.match(header[0]):
+            mend = f"Name the header's line: --header-line {line + 1}, or {line} if this is it."
+            raise self.file.error(line, f"{shown(header[0])} looks like a comment. {mend}")
         others = [row for row in rows if row != header and len(row) == len(header)]
         repeated = [
             cell

@@ -23,7 +23,7 @@ class ImportTarget:
         if (loader := database.backend.loader) is None:
             engine = database.connector.name
             raise Id3sqlError(f"id3sql cannot import a file into {engine}. Use the engine's tools.")
-        self._loader = loader(database.connector, database.session)
+        self.loader = loader(database.connector, database.session)
         self._name: TableName = (name,)
         self.exists = False
         if not database.connector.exists():
@@ -44,12 +44,12 @@ class ImportTarget:
 
         def batches() -> Iterator[RowBatch]:
             sent = 0
-            for batch in file.batches([self._loader.encoder(each.kind) for each in file.columns]):
+            for batch in file.batches([self.loader.encoder(each.kind) for each in file.columns]):
                 yield batch
                 sent += len(batch[0])
                 on_rows(sent)
 
-        self._loader.load(NewTable(self._name, file.columns, file.key, self.exists), batches())
+        self.loader.load(NewTable(self._name, file.columns, file.key, self.exists), batches())
 
     def _check_replaceable(self, session: Session, name: str) -> None:
         if is_view(session, self._name):
@@ -61,7 +61,7 @@ class ImportTarget:
                 f"{name!r} holds scores that id3sql publishes, so a file never replaces it."
                 " Give another --table, or remove any schedule that fills it and drop it first."
             )
-        if dependants := self._loader.dependants(session, self._name):
+        if dependants := self.loader.dependants(session, self._name):
             raise RefusedError(
                 f"{dependants[0]!r} has a foreign key to {name!r}, which replacing would break."
                 " Drop that key, or give another --table."

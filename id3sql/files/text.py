@@ -31,9 +31,10 @@ _OTHER_FORMATS = {
     b"PAR1\x15": "a Parquet file. Export it as CSV",
     b"SQLite format 3\0": "a SQLite database. Name it in --db, and train on its tables as they are",
     b"\xfd7zXZ": "compressed with xz. Unpack it first",
-    b"\x28\xb5\x2f\xfd": "compressed with zstd. Unpack it first",
+    b"[(]\xb5\x2f\xfd": "compressed with zstd. Unpack it first",
     b"BZh91AY": "compressed with bzip2. Unpack it first",
-    **dict.fromkeys((b'{"', b"[{", b"{\n", b"[\n"), "JSON. Export it as CSV"),
+    rb'\{["\n]|\[[{\n]': "JSON. Export it as CSV",
+    rb"(?i)(?:%.*\n|\s)*@relation\s": "ARFF. Save it as CSV in Weka",
 }
 
 
@@ -60,7 +61,7 @@ class TextFile:
         self.is_gzip = self._start().startswith(b"\x1f\x8b")
         start = self._start()
         for signature, what in _OTHER_FORMATS.items():
-            if start.startswith(signature):
+            if re.match(signature, start):
                 raise Id3sqlError(f"{path.name} is not CSV or TSV, but {what}.")
         is_utf16 = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         self.encoding = options.encoding or ("utf-16" if is_utf16 else "utf-8")
@@ -83,6 +84,7 @@ class TextFile:
             reader = csv.reader(
                 chain(_first_line(text), text),
                 delimiter=delimiter,
+                quotechar="'" if self.options.quote_mark == "single" else '"',
                 quoting=csv.QUOTE_MINIMAL if self.options.quotes else csv.QUOTE_NONE,
                 skipinitialspace=not self.options.keep_spaces,
                 strict=strict,
@@ -145,7 +147,7 @@ class TextFile:
 
     def _start(self) -> bytes:
         with self._bytes() as stream:
-            return stream.read(16)
+            return stream.read(2**16)
 
     def _current_stamp(self) -> tuple[int, ...]:
         status = self.path.stat()

@@ -15,6 +15,8 @@ class Trait(StrEnum):
 
     NUMBER = auto()
     CODE = auto()  # digits that a number would not keep, such as 02102
+    MAYBE_CODE = auto()  # 12E3
+    INFINITE = auto()
     LONG = auto()  # more digits than a float holds
     POINT = auto()  # can be read only with a decimal point
     COMMA = auto()

@@ -10,12 +10,13 @@ from typing import Any
 from id3sql.errors import Id3sqlError, UsageError, did_you_mean
 from id3sql.files.columns import FileColumn
 from id3sql.files.inference import choose_columns
-from id3sql.files.keys import LONGEST_KEY, find_repeat, likely_key, row_number_name
+from id3sql.files.keys import LONGEST_KEY, find_repeat
 from id3sql.files.options import FileOptions
 from id3sql.files.profile import ColumnProfile
 from id3sql.files.sheet import Sheet
 from id3sql.files.text import TextFile, shown
 from id3sql.files.traits import Trait
+from id3sql.sql.keys import likely_key, row_number_name
 from id3sql.tree import Kind, Value
 
 Encoder = Callable[[Value], Any]

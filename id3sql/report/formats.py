@@ -6,6 +6,7 @@ from collections.abc import Callable
 from id3sql.arguments import checked
 from id3sql.errors import UsageError, check_known
 from id3sql.report.dot import tree_dot
+from id3sql.report.summary import summary_text
 from id3sql.report.svg import tree_svg
 from id3sql.report.text import gains_text, rules_text, tree_text
 from id3sql.tree import Tree
@@ -16,9 +17,9 @@ from id3sql.tree.serialization import to_document
 def render(
     tree: Tree, format: str = "text", *, title: str | None = None, max_depth: int | None = None
 ) -> str:
-    """As `text`, `rules`, `gains`, `json`, `dot`, `svg` or `html`. The title is the page's.
+    """As `text`, `summary`, `rules`, `gains`, `json`, `dot`, `svg` or `html`.
 
-    `max_depth` cuts `text` and `svg` off below that many tests.
+    The title is the page's. `max_depth` cuts `text` and `svg` off below that many tests.
     """
 
     def page(tree: Tree) -> str:
@@ -28,6 +29,7 @@ def render(
 
     renderers: dict[str, Callable[[Tree], str]] = {
         "text": lambda tree: tree_text(tree, max_depth),
+        "summary": summary_text,
         "rules": rules_text,
         "gains": gains_text,
         "json": _json,

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from id3sql.display import Displayed
 from id3sql.files import FileColumn
 from id3sql.files.options import DELIMITERS
 from id3sql.files.text import shown
@@ -13,8 +14,8 @@ from id3sql.report.labels import counted
 from id3sql.tree.words import printable
 
 
-@dataclass(frozen=True, kw_only=True)
-class Import:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Import(Displayed):
     """What `import_file` did or, in a dry run, would do."""
 
     file: str

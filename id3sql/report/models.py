@@ -39,7 +39,7 @@ def versions_text(model: Model) -> str:
 
 
 def _facts(version: Version) -> tuple[object, ...]:
-    source = version.source or "(imported)"
+    source = version.source or "(imported, or a frame)"
     source += f" where {version.where}" if version.where else ""
     return (
         version.target,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from textwrap import indent
 from typing import Any
 
+from id3sql.display import Displayed
 from id3sql.evaluation.amounts import RegressionEvaluation
 from id3sql.evaluation.comparison import ranking_power
 from id3sql.evaluation.evaluate import training_accuracy, training_evaluation
@@ -29,8 +30,8 @@ _MAX_WEIGHTS = 8
 _BAR_WIDTH = 24
 
 
-@dataclass(frozen=True, kw_only=True)
-class TrainingPlan:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class TrainingPlan(Displayed):
     """What `train` would do with the same arguments."""
 
     rows: int

@@ -10,6 +10,7 @@ from itertools import takewhile
 from typing import Any
 
 from id3sql.arguments import checked
+from id3sql.display import Displayed
 from id3sql.engines.database import Connectable, Database
 from id3sql.engines.session import Session
 from id3sql.errors import DatabaseError, UsageError
@@ -19,7 +20,7 @@ from id3sql.scheduling.events import events_in, has_event, is_outdated
 from id3sql.scoring.job import ScoringJob, place_of
 from id3sql.scoring.runner import RunManager
 from id3sql.store import Store, tables
-from id3sql.store.runs import Outcome, ScoringRun, find_runs, last_run
+from id3sql.store.runs import Outcome, Runs, ScoringRun, find_runs, last_run
 from id3sql.store.schedules import Runner, Schedule, find_schedules, schedule_named
 from id3sql.store.tables import store_time
 from id3sql.store.timetable import duration
@@ -54,6 +55,10 @@ class Health:
         }
 
 
+class Healths(Displayed, list[Health]):
+    """By the schedule's name."""
+
+
 def lateness(
     schedule: Schedule,
     now: datetime,
@@ -81,15 +86,15 @@ def lateness(
 
 
 @checked
-def runs(store: Store, name: str | None = None, *, limit: int = 20) -> list[ScoringRun]:
+def runs(store: Store, name: str | None = None, *, limit: int = 20) -> Runs:
     """The latest runs, newest first: all of them, or those on one schedule's scores table."""
     if not 0 < limit < 2**31:
         raise UsageError(f"--limit must be 1 or more, not {limit}.")
     with store.monitoring_session() as store_session:
         if name is None:
-            return find_runs(store_session, limit=limit)
+            return Runs(find_runs(store_session, limit=limit))
         destination = schedule_named(store_session, name).destination
-        return find_runs(store_session, _RUN.destination == destination, limit=limit)
+        return Runs(find_runs(store_session, _RUN.destination == destination, limit=limit))
 
 
 @checked
@@ -99,7 +104,7 @@ def check(
     *,
     db: Connectable | None = None,
     grace: str | None = None,
-) -> list[Health]:
+) -> Healths:
     """The health of one schedule or of all. `grace`, such as "30m", is how late a run may be."""
     allowed = None if grace is None else timedelta(seconds=duration(grace, "--grace"))
     database = store.database if db is None else Database.of(db)
@@ -107,7 +112,9 @@ def check(
         chosen = (
             find_schedules(store_session) if name is None else [schedule_named(store_session, name)]
         )
-        return [_Checkup(store, store_session, database, each).health(allowed) for each in chosen]
+        return Healths(
+            _Checkup(store, store_session, database, each).health(allowed) for each in chosen
+        )
 
 
 class _Checkup:

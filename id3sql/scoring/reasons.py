@@ -16,11 +16,6 @@ from id3sql.tree import Kind, NodeView, Tree
 from id3sql.tree.reasons import MAX_REASONS, REASON_LETTERS
 
 
-def check_reasons(count: int | None) -> None:
-    if count is not None and not 0 <= count <= MAX_REASONS:
-        raise UsageError(f"--reasons must be from 0 to {MAX_REASONS}, not {count}.")
-
-
 def reason_type(dialect: Dialect) -> Sql:
     return dialect.label_type(Kind.TEXT, [""], REASON_LETTERS)
 

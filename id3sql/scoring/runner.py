@@ -16,7 +16,7 @@ from id3sql.engines.steps import (
     Execution,
     committed_with,
 )
-from id3sql.errors import DatabaseError, ErrorKind, Id3sqlError, RefusedError
+from id3sql.errors import DatabaseError, ErrorKind, Id3sqlError, RefusedError, UsageError
 from id3sql.evaluation.look_alikes import look_alike_examples, unseen_examples
 from id3sql.scoring.baselines import Baselines
 from id3sql.scoring.checks import LOOK_ALIKE, NO_CHECKS, UNANSWERED
@@ -249,6 +249,11 @@ class _StartedRun:
 
 @contextmanager
 def scoring_in(database: Database, store: Store) -> Iterator[RunManager]:
+    if database.is_temporary:
+        raise UsageError(
+            "A frame's table ends with this process, so it cannot hold scores or have a schedule."
+            " Use tree.predict_frame(frame), or score a table in your database."
+        )
     with database.session() as session:
         revision = shares_transactions(database, store) and current_revision(session)
         if revision and revision != head():

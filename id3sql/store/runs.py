@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, delete, select
 
+from id3sql.display import Displayed
 from id3sql.engines.session import Session
 from id3sql.sql.compose import NULL, Part, Sql, join, sql
 from id3sql.sql.dialect import Dialect
@@ -29,7 +30,7 @@ class Outcome(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class ScoringRun:
+class ScoringRun(Displayed):
     """One attempt to make a scores table match its source."""
 
     id: int
@@ -60,6 +61,10 @@ class ScoringRun:
             name: value.isoformat() if isinstance(value, datetime) else value
             for name, value in fields.items()
         }
+
+
+class Runs(Displayed, list[ScoringRun]):
+    """The latest first."""
 
 
 class RunLog:

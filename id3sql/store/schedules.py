@@ -10,6 +10,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, delete, false, insert, select, update
 
+from id3sql.display import Displayed
 from id3sql.engines.backend import catalog_of
 from id3sql.engines.session import Session
 from id3sql.errors import Id3sqlError, did_you_mean
@@ -85,6 +86,10 @@ class Schedule:
             "paused": self.paused,
             "due_at": None if self.paused else self.due_at.isoformat(),
         }
+
+
+class Schedules(Displayed, list[Schedule]):
+    """By name."""
 
 
 def find_schedules(session: Session, *conditions: ColumnElement[bool]) -> list[Schedule]:

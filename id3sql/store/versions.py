@@ -8,6 +8,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, delete, func, insert, select, update
 
+from id3sql.display import Displayed
 from id3sql.engines.session import Session
 from id3sql.errors import Id3sqlError, did_you_mean
 from id3sql.sql.compose import Sql, sql
@@ -34,7 +35,7 @@ class Version:
     created_at: datetime
     target: str
     source: str | None
-    """The table or SELECT that it was trained on; None if it was imported."""
+    """The table or SELECT that it was trained on; None for an import or a frame."""
     where: str | None
     rows: int
     leaves: int
@@ -77,6 +78,10 @@ class Model:
             "latest_version": self.latest.number,
             "versions": [version.to_dict() for version in self.versions],
         }
+
+
+class Models(Displayed, list[Model]):
+    """By name."""
 
 
 def all_versions(session: Session) -> list[Version]:

@@ -73,7 +73,7 @@ def is_training_source(tree: Tree, source: str) -> bool:
 
 
 def may_hide_training_rows(session: Session, tree: Tree, source: str) -> bool:
-    """Whether it cannot be told: the tree was imported, or either side is a view or a SELECT."""
+    """Whether it cannot be told: the tree has no table, or either side is a view or a SELECT."""
     if (origin := tree.training.origin) is None:
         return True
     names = (source, origin.source)

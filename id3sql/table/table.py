@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from id3sql.arguments import checked
 from id3sql.engines.database import Connectable, Database
@@ -15,6 +15,12 @@ from id3sql.tree import Value
 from id3sql.tree.predictor import Batch, TableRows, as_dicts
 from id3sql.tree.values import coerce
 
+if TYPE_CHECKING:
+    from sqlalchemy import FromClause, SelectBase, TextClause
+
+Selectable: TypeAlias = "str | FromClause | SelectBase | TextClause | type"
+"""A name, a SELECT, or what stands for one in SQLAlchemy."""
+
 
 class Table:
     """A table, a view or a SELECT, with an optional filter. Nothing is read until it is asked for.
@@ -24,17 +30,42 @@ class Table:
 
     @checked
     def __init__(
-        self, db: Connectable, source: str, *, where: str | None = None, key: Sequence[str] = ()
+        self,
+        db: Connectable,
+        source: Selectable,
+        *,
+        where: str | None = None,
+        key: Sequence[str] = (),
     ) -> None:
-        if isinstance(key, str):
-            raise UsageError("key takes a list of column names, not one string.")
+        _check_key(key)
         self.database = Database.of(db)
+        if not isinstance(source, str):
+            from id3sql.table.selectables import source_and_key
+
+            source, known_key = source_and_key(self.database, source)
+            key = key or known_key
         self.source = source
         self.filters: tuple[str, ...] = (where,) if where and where.strip() else ()
         self.given_key = tuple(key or ())
 
+    @classmethod
+    @checked
+    def from_frame(cls, frame: Any, *, key: Sequence[str] = ()) -> Self:
+        """A copy of a pandas or Polars frame, in a private SQLite database.
+
+        By default the key is a named index or a column such as `id`, or else the rows' numbers.
+        """
+        from id3sql.frames.columns import Frame
+        from id3sql.frames.database import TABLE_NAME, FrameDatabase
+
+        _check_key(key)
+        columns = Frame(frame)
+        return cls(FrameDatabase([*columns.values()], key, columns.index_names), TABLE_NAME)
+
     def __repr__(self) -> str:
         where = f", where={self.where!r}" if self.where else ""
+        if self.database.is_temporary:
+            return f"Table(a frame{where})"
         return f"Table({self.database.address!r}, {self.source!r}{where})"
 
     @property
@@ -112,3 +143,8 @@ class Table:
             source = describe(session, self.source, self.filters, self.given_key)
             with Reader(session, source, connections) as reader:
                 yield reader
+
+
+def _check_key(key: Sequence[str]) -> None:
+    if isinstance(key, str):
+        raise UsageError("key takes a list of column names, not one string.")

@@ -60,6 +60,14 @@ class Feature:
         """Whether training met values beyond the listed ones."""
         return self.is_categorical and bool(self.counts) and self.counts[-1] > 0
 
+    def code(self, value: Value | None) -> int:
+        if value is None:
+            return NULL_CODE
+        if self.values is None:
+            return 1 + bisect_right(self.edges, value)
+        at = bisect_right(self.values, value)
+        return at if at and self.values[at - 1] == value else self.last_code
+
     def code_ranges(self, condition: Condition) -> list[tuple[int, int]]:
         """The inverse of `condition`: the first and last code of each range that meets it."""
         if condition.values is None:

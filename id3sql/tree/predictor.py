@@ -19,7 +19,7 @@ Batch: TypeAlias = tuple[Sequence[str], Sequence[Sequence[Any]]]
 _NO_MATCH = -1
 _ROWS = (
     "predict takes one dict from column names to values, and predict_many takes many, as from"
-    " table.rows() or a frame's to_dict('records')."
+    " table.rows(). A frame goes to predict_frame."
 )
 
 
@@ -84,7 +84,8 @@ class Predictor:
 
     def walk(self, row: Row) -> int:
         if not (self._columns <= row.keys() if type(row) is dict else self._has_columns(row)):
-            raise self._missing_column(row)
+            given = [str(name) for name in row.keys()]  # noqa: SIM118 (sqlite3.Row iterates values)
+            raise missing_columns_error("row", given, self._features)
         return self.descend(row)
 
     def descend(self, row: Any) -> int:
@@ -93,7 +94,7 @@ class Predictor:
             place, column, native_type, bounds, steps, on_null, on_other, key_id = step
             value = row[place]
             if type(value) is not native_type or value != value:
-                value = self._coerce(column, value)
+                value = feature_value(self._features[column], value)
             if value is None:
                 step = on_null
             elif bounds is not None:
@@ -111,28 +112,6 @@ class Predictor:
             return self._columns.issubset(row.keys())
         except AttributeError:
             raise _not_a_row(row) from None
-
-    def _missing_column(self, row: Row) -> Id3sqlError:
-        given = [str(name) for name in row.keys()]  # noqa: SIM118 (sqlite3.Row iterates values)
-        missing = [name for name in columns_read(self._features) if name not in given]
-        message = f"The row lacks {', '.join(map(repr, missing))}, which the tree uses."
-        for name in given:
-            if name not in self._columns and (hint := did_you_mean(name, missing, "")):
-                return Id3sqlError(f"{message} It has {name!r}. {hint}")
-        return Id3sqlError(f"{message} Give NULL (None) where a value is unknown.")
-
-    def _coerce(self, name: str, raw: object) -> Value | None:
-        feature = self._features[name]
-        column = feature.column
-        try:
-            if feature.part is None:
-                return coerce(raw, feature.kind)
-            moment = coerce(raw, Kind.DATETIME)
-            return moment and feature.part.of(moment)
-        except ValueError as error:
-            if getattr(raw, "shape", ()):  # a whole column of a frame
-                raise UsageError(f"Column {column!r} holds many values. {_ROWS}") from None
-            raise Id3sqlError(f"Column {column!r}: {error}.") from None
 
     def _lay_out(self, node: Node) -> Any:
         node_id = next(self._ids)
@@ -162,6 +141,31 @@ class Predictor:
         return tuple(
             _Test(place, node.column, native_type, bounds, steps, on_null, on_other, node_id)
         )
+
+
+def feature_value(feature: Feature, raw: object) -> Value | None:
+    """What a tree tests, from what a row has in the feature's column."""
+    try:
+        if feature.part is None:
+            return coerce(raw, feature.kind)
+        moment = coerce(raw, Kind.DATETIME)
+        return moment and feature.part.of(moment)
+    except ValueError as error:
+        if getattr(raw, "shape", ()):  # a whole column of a frame
+            raise UsageError(f"Column {feature.column!r} holds many values. {_ROWS}") from None
+        raise Id3sqlError(f"Column {feature.column!r}: {error}.") from None
+
+
+def missing_columns_error(
+    what: str, given: Sequence[str], features: Mapping[str, Feature]
+) -> Id3sqlError:
+    needed = columns_read(features)
+    missing = [name for name in needed if name not in given]
+    message = f"The {what} lacks {', '.join(map(repr, missing))}, which the tree uses."
+    for name in given:
+        if name not in needed and (hint := did_you_mean(name, missing, "")):
+            return Id3sqlError(f"{message} It has {name!r}. {hint}")
+    return Id3sqlError(f"{message} Give NULL (None) where a value is unknown.")
 
 
 def check_rows(rows: object) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
+from id3sql.errors import UsageError
 from id3sql.tree.features import Feature
 from id3sql.tree.node_view import NodeView
 from id3sql.tree.nodes import Condition
@@ -38,3 +39,8 @@ def _short_words(feature: Feature, condition: Condition) -> str:
             return words
     half = REASON_LETTERS // 2
     return f"{words[: half - 3]}...{words[-half:]}"
+
+
+def check_reasons(count: int | None) -> None:
+    if count is not None and not 0 <= count <= MAX_REASONS:
+        raise UsageError(f"--reasons must be from 0 to {MAX_REASONS}, not {count}.")

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, overload
 
 from id3sql.arguments import checked
+from id3sql.display import Displayed
 from id3sql.errors import UsageError
 from id3sql.tree.decision import class_index
 from id3sql.tree.tree import Tree
@@ -49,8 +50,8 @@ class CombinedSegment:
     positives: int
 
 
-@dataclass(frozen=True, kw_only=True)
-class Segments(Sequence[Segment]):
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Segments(Displayed, Sequence[Segment]):
     """The segments, best first, and the rows that they were measured on."""
 
     target: str

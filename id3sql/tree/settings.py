@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields, replace
 from numbers import Real
 from typing import Any, Literal, Self, get_args
 
+from id3sql.arguments import plain
 from id3sql.errors import UsageError, check_choice, check_known
 from id3sql.tree.nodes import MAX_DEPTH
 from id3sql.tree.values import Value, to_json
@@ -55,6 +56,8 @@ class Settings:
     """The rows that choose the splits; by default as many as the other limits can use."""
 
     def __post_init__(self) -> None:
+        for option in fields(self):
+            object.__setattr__(self, option.name, plain(getattr(self, option.name)))
         for name in ("features", "exclude", "categorical"):
             if isinstance(getattr(self, name), str):
                 raise UsageError(f"{name} takes a list of column names, not one string.")

@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import chain
 from typing import Any
 
+from id3sql.arguments import checked
 from id3sql.errors import UsageError
 from id3sql.tree.boosting import class_answer
 from id3sql.tree.decision import positive_for, rare_among
@@ -17,7 +18,7 @@ from id3sql.tree.node_view import NodeView
 from id3sql.tree.nodes import Key, Node, Prediction, Relation
 from id3sql.tree.parsing import from_document
 from id3sql.tree.predictor import Batch, Predictor, Row, TableRows, check_rows
-from id3sql.tree.reasons import reasons_at
+from id3sql.tree.reasons import check_reasons, reasons_at
 from id3sql.tree.serialization import TreeFields, to_document
 from id3sql.tree.values import Value
 from id3sql.tree.words import condition_words, percent, rule_words, value_words
@@ -220,6 +221,14 @@ class Tree(TreeFields):
             return chain.from_iterable(self._labels_by_batch(rows.batches))
         return self._labels(self._predictors, self._predictors[0].walk, rows)
 
+    @checked
+    def predict_frame(self, frame: Any, *, reasons: int = 0) -> Any:
+        """A scores table's columns for the rows of a pandas or Polars frame, as such a frame."""
+        from id3sql.frames.scores import score_frame
+
+        check_reasons(reasons)
+        return score_frame(self, frame, reasons)
+
     def explain(self, row: Row) -> Explanation:
         place, label, probabilities = self.answer(row)
         shares = dict(zip(self.classes, probabilities, strict=True))
@@ -256,6 +265,11 @@ class Tree(TreeFields):
         from id3sql.report.svg import notebook_svg
 
         return notebook_svg(self)
+
+    def _repr_html_(self) -> str:
+        from id3sql.report.notebook import tree_html
+
+        return tree_html(self)
 
     def __getstate__(self) -> dict[str, Any]:
         """Pickle the fields alone; what is cached is built again."""

@@ -52,7 +52,7 @@ def coerce(raw: object, kind: Kind) -> Value | None:
     """
     if isinstance(raw, bytes | bytearray):
         raw = raw.decode()
-    if raw is None or _is_missing_object(raw):
+    if is_missing(raw):
         return None
     if kind is not Kind.TEXT and isinstance(raw, str):
         raw = raw.strip()
@@ -102,12 +102,14 @@ def float32_bound(edge: float) -> float:
     return float(struct.unpack("f", struct.pack("i", bits + (1 if single >= 0 else -1)))[0])
 
 
-def _is_missing_object(raw: object) -> bool:
+def is_missing(raw: object) -> bool:
     """NaN and pandas' NaT differ from themselves; pandas' NA will not say."""
     try:
-        return bool(raw != raw)
+        return raw is None or bool(raw != raw)
     except TypeError:
         return True
+    except ValueError:  # an array
+        return False
 
 
 def _text(raw: Any) -> str:

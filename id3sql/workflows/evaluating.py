@@ -9,13 +9,18 @@ from id3sql.evaluation.costs import Cheapest, Costs
 from id3sql.evaluation.drift import Drift, measure_drift
 from id3sql.evaluation.evaluate import basis_of, evaluate_rows
 from id3sql.evaluation.metrics import Basis, Evaluation
-from id3sql.evaluation.stored import AnyEvaluation
+from id3sql.evaluation.stored import AnyEvaluation, is_as_stored
 from id3sql.table import Table
 from id3sql.table.holdout import held_out_by, is_training_source
 from id3sql.table.queries import unmatched_error
 from id3sql.table.reader import DEFAULT_CONNECTIONS
 from id3sql.table.weights import weigh_as
 from id3sql.tree import Tree, Value
+
+_OTHER_ROWS = (
+    "These are not the rows that training held out, and the model does not say which it saw."
+    " The table has changed, or has another key."
+)
 
 
 @checked
@@ -57,6 +62,8 @@ def evaluate(
             raise error
         basis = Basis.HOLDOUT if held_out else basis_of(reader, table, tree)
         found = evaluate_rows(reader, tree, basis)
+    if held_out and tree.training.origin is None and not is_as_stored(tree, found):
+        found = replace(found, basis=Basis.MAY_INCLUDE_TRAINING, notes=(_OTHER_ROWS, *found.notes))
     if note:
         found = replace(found, notes=(note, *found.notes))
     if costs is None or not isinstance(found, Evaluation):

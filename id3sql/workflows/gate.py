@@ -71,7 +71,7 @@ def _judge_alike(
             return _Contest(reader, table, live, candidate, limits).verdict()
     origins = [each.training.origin for each in (candidate, live) if each.training.origin]
     if not origins:
-        return Verdict(f"Both versions were imported, so neither has a table. {_GIVE_ROWS}")
+        return Verdict(f"Neither version has a training table. {_GIVE_ROWS}")
     tables = [training_table(db, origin) for origin in origins]
     problems = [_problem(each, candidate) for each in tables]
     usable = [each for each, problem in zip(tables, problems, strict=True) if problem is None]

@@ -11,6 +11,7 @@ from id3sql.files import FileOptions, TypedFile
 from id3sql.files.target import ImportTarget
 from id3sql.files.typed_file import name_of
 from id3sql.report.importing import Import
+from id3sql.report.progress import reporting
 
 if TYPE_CHECKING:
     from id3sql.counting.growth import Progress
@@ -36,14 +37,16 @@ def import_file(
         raise UsageError("Name the database to import into, or make it a dry run.")
     path, file_options = Path(path), FileOptions.of(options)
     name = name_of(path) if table is None else table
-    report = progress or (lambda doing, share: None)
     target = None if db is None else ImportTarget(Database.of(db), name, replace=replace)
-    report("Choosing types", None)
-    file = TypedFile(path, file_options)
-    if target is None or dry_run:
-        file.check_values()
-    else:
-        target.load(file, lambda sent: report("Loading rows", sent / file.rows))
+    with reporting(progress) as report:
+        report("Choosing types", None)
+        file = TypedFile(path, file_options)
+        if target is not None:
+            target.loader.check_holds(file.columns)
+        if target is None or dry_run:
+            file.check_values()
+        else:
+            target.load(file, lambda sent: report("Loading rows", sent / file.rows))
     sheet = file.sheet
     return Import(
         file=path.name,

@@ -27,7 +27,7 @@ from id3sql.store import Model, Store, Version
 from id3sql.store import versions as stored
 from id3sql.store.names import Reference, check_name
 from id3sql.store.schedules import versions_in_use
-from id3sql.store.versions import model_lock
+from id3sql.store.versions import Models, model_lock
 from id3sql.table import Table
 from id3sql.table.reader import DEFAULT_CONNECTIONS
 from id3sql.table.weights import weigh_as
@@ -80,10 +80,10 @@ class PromotionRefusedError(RefusedError):
 
 
 @checked
-def list(store: Store, model: str | None = None) -> builtins.list[Model]:
+def list(store: Store, model: str | None = None) -> Models:
     """All models, or the one that is named, each with its versions."""
     by_model = groupby(store.versions(model), key=lambda version: version.model)
-    return [Model(name, tuple(versions)) for name, versions in by_model]
+    return Models(Model(name, tuple(versions)) for name, versions in by_model)
 
 
 @checked
@@ -167,8 +167,8 @@ def retrain(
     version, tree = store.load_version(reference)
     if (origin := tree.training.origin) is None:
         raise Id3sqlError(
-            f"{version} was imported, so it has no training table."
-            " Name a version that was trained here, or use `id3sql train`."
+            f"{version} has no training table, as it was imported or trained on a frame."
+            " Name a version that was trained on a table, or use `id3sql train`."
         )
     store.prepare(version.model)
     if table is not None:
@@ -217,7 +217,9 @@ def diff(
     if table is not None:
         return _with_answers(difference, table, old, new, connections)
     if (origin := new.training.origin or old.training.origin) is None:
-        return replace(difference, note="Both versions were imported. Name a table with --table.")
+        return replace(
+            difference, note="Neither version has a training table. Name one with --table."
+        )
     try:
         source = training_table(db or store.database, origin)
         return _with_answers(difference, source, old, new, connections)

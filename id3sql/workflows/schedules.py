@@ -1,14 +1,15 @@
 """Scoring on a timetable, by an event in the database or by a worker."""
 
-import builtins
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from id3sql.arguments import checked
+from id3sql.display import Displayed
 from id3sql.engines.backend import backend_of
 from id3sql.engines.database import Connectable, Database
 from id3sql.engines.session import Session
 from id3sql.errors import Id3sqlError, RefusedError, UsageError, check_choice
+from id3sql.report.runs import added_text
 from id3sql.scheduling.copies import copy_problem, home_database
 from id3sql.scheduling.event_builder import EVENT_FORMAT, event_name
 from id3sql.scheduling.events import (
@@ -22,7 +23,6 @@ from id3sql.scheduling.health import check, runs
 from id3sql.scheduling.worker import run_due, work
 from id3sql.scoring.checks import CheckActions
 from id3sql.scoring.job import ScoringJob, place_of
-from id3sql.scoring.reasons import check_reasons
 from id3sql.scoring.runner import RunManager, scoring_in
 from id3sql.store import Store
 from id3sql.store.names import Reference, name_problem
@@ -31,6 +31,7 @@ from id3sql.store.runs import ScoringRun
 from id3sql.store.schedules import (
     Runner,
     Schedule,
+    Schedules,
     check_can_change_schedules,
     delete_schedule,
     find_schedules,
@@ -42,6 +43,7 @@ from id3sql.store.tables import store_time
 from id3sql.store.timetable import Timetable
 from id3sql.store.versions import model_lock
 from id3sql.table import Table
+from id3sql.tree.reasons import check_reasons
 
 __all__ = [
     "Added",
@@ -59,11 +61,14 @@ __all__ = [
 
 
 @dataclass(frozen=True, slots=True)
-class Added:
+class Added(Displayed):
     schedule: Schedule
     trial: ScoringRun
     reason: str
     """Why it has its runner."""
+
+    def __str__(self) -> str:
+        return added_text(self.schedule, self.trial, self.reason)
 
 
 @checked
@@ -145,13 +150,12 @@ def add(
 
 
 @checked
-def list(store: Store) -> builtins.list[Schedule]:
-    """By name."""
+def list(store: Store) -> Schedules:
     with store.database.session() as session:
         if current_revision(session) is None:
-            return []
+            return Schedules()
     with store.monitoring_session() as store_session:
-        return find_schedules(store_session)
+        return Schedules(find_schedules(store_session))
 
 
 @checked

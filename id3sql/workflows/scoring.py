@@ -9,12 +9,12 @@ from id3sql.scheduling.copies import copy_problem
 from id3sql.scheduling.events import changing_schedules, check_can_install, has_event, install_event
 from id3sql.scoring.checks import CheckActions
 from id3sql.scoring.job import ScoringJob
-from id3sql.scoring.reasons import check_reasons
 from id3sql.scoring.runner import RunManager, scoring_in
 from id3sql.store import Store
 from id3sql.store.runs import ScoringRun
 from id3sql.store.schedules import Schedule, schedule_into
 from id3sql.table import Table
+from id3sql.tree.reasons import check_reasons
 
 
 @checked

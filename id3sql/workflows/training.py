@@ -1,12 +1,14 @@
 """From a table to a tree."""
 
 import time
+from dataclasses import replace
 from typing import Any
 
 from id3sql.arguments import checked
 from id3sql.counting.growth import Progress
 from id3sql.counting.planner import DEFAULT_SERVER_MEMORY
 from id3sql.evaluation.evaluate import cross_validate, measure_holdout, setback_notes
+from id3sql.report.progress import reporting
 from id3sql.report.summary import TrainingPlan
 from id3sql.table import Table
 from id3sql.table.reader import DEFAULT_CONNECTIONS, Reader
@@ -30,11 +32,10 @@ def train(
     `options` are the fields of `Settings`. `connections` and `server_memory` (in MB) bound what
     training takes of the server, and never change the tree.
     """
-    settings, table = Settings.of(options), table.filter(where)
-    report = progress or (lambda doing, share: None)
+    settings, table = _settings(table, options), table.filter(where)
     started = time.perf_counter()
-    report("Finding categories and bins", None)
-    with table.open(connections) as reader:
+    with reporting(progress) as report, table.open(connections) as reader:
+        report("Finding categories and bins", None)
         trainer = Trainer(reader, target, settings, server_memory)
         tree, fold_trees = trainer.with_profile(lambda profile: trainer.grow(profile, report))
         evaluations, held_out = [], {}
@@ -68,13 +69,26 @@ def plan_training(
     **options: Any,
 ) -> TrainingPlan:
     """A dry run: find the columns and the counting path, but code and count nothing more."""
-    settings = Settings.of(options)
+    settings = _settings(table, options)
     with table.filter(where).open(connections) as reader:
         trainer = Trainer(reader, target, settings, server_memory)
         return trainer.with_profile(trainer.plan)
 
 
-def _origin(reader: Reader, table: Table) -> Origin:
+def _settings(table: Table, options: dict[str, Any]) -> Settings:
+    """With the categories that a frame declares, so that they hold in a retraining too."""
+    settings = Settings.of(options)
+    declared = [
+        name
+        for name in table.database.categorical
+        if name not in (*settings.categorical, *settings.bins, settings.weight)
+    ]
+    return replace(settings, categorical=(*settings.categorical, *declared))
+
+
+def _origin(reader: Reader, table: Table) -> Origin | None:
+    if table.database.is_temporary:
+        return None
     source = reader.source
     # Afresh, as training may have read rows that arrived while it ran.
     keys = reader.find_keys() if source.is_keyed_by_one_index else range(0)

@@ -92,7 +92,11 @@ def test_an_exports_one_mark_for_null_holds_in_text_too(save, mark):
             "line 1: column 2 has no name.*--header-line",
             {"header_line": 2},
         ),
-        (CLEAN[2:], "line 1: column 1 has no name.*--names", {"names": list(TABLE[0])}),
+        (
+            CLEAN.replace("city", ""),
+            "line 1: column 2 has no name.*--names",
+            {"names": list(TABLE[0])},
+        ),
         (CLEAN.replace("zip", "City"), "2 and 3 are both named", {"names": list(TABLE[0])}),
         (
             CLEAN.partition("\n")[2],

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from id3sql import Id3sqlError
-from id3sql.files import FileOptions, TypedFile, keys, typed_file
+from id3sql.files import FileOptions, TypedFile, typed_file
 from tests.files.reading import read
 
 JANUARY, MARCH = date(2024, 1, 2), date(2024, 3, 25)
@@ -161,8 +161,7 @@ def test_the_key_is_a_plain_identifier_or_the_row_number(save, content, key):
     assert TypedFile(save(content), FileOptions()).key == (key,)
 
 
-def test_a_given_key_is_checked(save, monkeypatch):
-    monkeypatch.setattr(keys, "_KEYS_IN_MEMORY", 2)
+def test_a_given_key_is_checked(save):
     path = save("a,b,c\nx,1,1\ny,1,\nz,1,1\nx,2,1\n")
     assert TypedFile(path, FileOptions(key=["a", "b"])).key == ("a", "b")
     with pytest.raises(Id3sqlError, match="line 5: 'a' repeats 'x' from line 2"):

@@ -1,13 +1,13 @@
 """Importing into MySQL and MariaDB."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from id3sql.engines.loader import Loader, NewColumn, NewTable, RowBatch, stage_name
 from id3sql.engines.mysql.catalog import MySQLCatalog
 from id3sql.engines.session import Session
-from id3sql.errors import DatabaseError, RefusedError
+from id3sql.errors import DatabaseError, Id3sqlError, RefusedError
 from id3sql.sql.compose import Sql, join, sql
 from id3sql.sql.schema import TableName
 from id3sql.tree import Kind
@@ -25,6 +25,14 @@ class MySQLLoader(Loader):
     _OURS = re.compile(r"(id3sql_import_[0-9a-f]{16})(_old)?")
     _ROOMY = 255
     _LETTERS_PER_ROW = 12_000  # of four bytes each, within a row's 65,535
+
+    def check_holds(self, columns: Sequence[NewColumn]) -> None:
+        for column in columns:
+            if cell := column.infinity:
+                raise Id3sqlError(
+                    f"Column {column.name!r} has {cell}, which MySQL cannot hold."
+                    f" Give --missing={cell}, or write a large number in its place."
+                )
 
     def dependants(self, session: Session, table: TableName) -> list[str]:
         query = sql(

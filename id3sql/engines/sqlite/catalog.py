@@ -10,8 +10,12 @@ from id3sql.sql.compose import Sql, case, join, sql
 from id3sql.sql.schema import Column, Schema, TableName
 from id3sql.tree import Kind
 
+FLOAT32_TYPE = Sql("ID3SQL_FLOAT32")
+"""SQLite has no single precision, so only a column that id3sql filled is known to hold it."""
+
 # Declared types are free text. The first pattern that matches says what one means.
 _DECLARED_KINDS = (
+    (FLOAT32_TYPE, Kind.FLOAT32),
     ("INT", Kind.INTEGER),
     ("CHAR|CLOB|TEXT", Kind.TEXT),
     ("REAL|FLOA|DOUB", Kind.FLOAT),

@@ -14,12 +14,13 @@ from id3sql.sql.compose import Sql, join, sql
 from id3sql.sql.schema import TableName
 from id3sql.tree import Kind, Value
 
+_MAX_PARAMETERS = 500
+
 
 class SQLiteLoader(Loader):
     """Rows go into a temporary table, so that other writers wait only while it is copied."""
 
     _STAGE = Sql("temp.id3sql_import")
-    _MAX_PARAMETERS = 500
 
     def encoder(self, kind: Kind) -> Callable[[Value], Any]:
         return (lambda value: value and str(value)) if kind.is_temporal else (lambda value: value)
@@ -55,7 +56,7 @@ class SQLiteLoader(Loader):
         session.run(self._create(self._STAGE, table))
         try:
             with session.snapshot():  # a plain BEGIN, which locks only the temporary table
-                self._insert(session, self._STAGE, batches)
+                insert_rows(session, self._STAGE, batches)
             yield
         finally:
             session.tidy(sql("DROP TABLE {}", self._STAGE))
@@ -70,25 +71,26 @@ class SQLiteLoader(Loader):
     def _create(self, name: Sql, table: NewTable) -> Sql:
         return sql("CREATE TABLE {} ({}, {})", name, self._columns(table), self._key(table))
 
-    def _insert(self, session: Session, table: Sql, batches: Iterable[RowBatch]) -> None:
-        """Bound values, and many rows a statement, are each faster than the alternative."""
-        for columns in batches:
-            width = len(columns)
-            values = [None] * (width * len(columns[0]))
-            for at, column in enumerate(columns):
-                values[at::width] = column
-            row = sql("({})", join([Sql("?")] * width))
-            statement_log.debug("INSERT INTO %s VALUES %s, ...;", table, row)
-            # Statements of only two sizes, so that each is prepared once.
-            many = max(1, self._MAX_PARAMETERS // width) * width
-            rest = len(values) - len(values) % many
-            for size, starts in (
-                (many, range(0, rest, many)),
-                (width, range(rest, len(values), width)),
-            ):
-                if parts := [tuple(values[start : start + size]) for start in starts]:
-                    rows = join([row] * (size // width))
-                    _run_bound(session, sql("INSERT INTO {} VALUES {}", table, rows), parts)
+
+def insert_rows(session: Session, table: Sql, batches: Iterable[RowBatch]) -> None:
+    """Bound values, and many rows a statement, are each faster than the alternative."""
+    for columns in batches:
+        width = len(columns)
+        values = [None] * (width * len(columns[0]))
+        for at, column in enumerate(columns):
+            values[at::width] = column
+        row = sql("({})", join([Sql("?")] * width))
+        statement_log.debug("INSERT INTO %s VALUES %s, ...;", table, row)
+        # Statements of only two sizes, so that each is prepared once.
+        many = max(1, _MAX_PARAMETERS // width) * width
+        rest = len(values) - len(values) % many
+        for size, starts in (
+            (many, range(0, rest, many)),
+            (width, range(rest, len(values), width)),
+        ):
+            if parts := [tuple(values[start : start + size]) for start in starts]:
+                rows = join([row] * (size // width))
+                _run_bound(session, sql("INSERT INTO {} VALUES {}", table, rows), parts)
 
 
 def _run_bound(session: Session, statement: Sql, values: list[tuple[Any, ...]]) -> None:
