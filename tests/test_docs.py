@@ -110,15 +110,14 @@ def follower(tmp_path, monkeypatch, capsys):
     signal.signal(signal.SIGTERM, handler)
 
 
-@pytest.mark.parametrize(
-    "page",
-    [
-        "README.md",
-        *(f"docs/{each}.md" for each in ("commands", "regression", "boosting", "weights")),
-    ],
-)
+@pytest.mark.parametrize("page", ["commands", "regression", "boosting", "weights", "notebooks"])
 def test_examples_run(follower, page):
-    follower.follow(page)
+    follower.follow(f"docs/{page}.md")
+
+
+@pytest.mark.engines("sqlite", "mysql")
+def test_the_readme_runs(follower, db):
+    follower.follow("README.md", db)
 
 
 @pytest.mark.engines("sqlite", "mysql")
