@@ -2,9 +2,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+OLDEST := $(VENV)/oldest
 INSTALLED := $(VENV)/.installed
 
-.PHONY: demo test test-trino lint benchmark
+.PHONY: demo test test-oldest test-trino lint benchmark
 
 demo: $(INSTALLED)
 	$(BIN)/id3sql demo $(ARGS)
@@ -14,6 +15,15 @@ demo: $(INSTALLED)
 test: $(INSTALLED)-test
 	$(BIN)/python -m compileall -q id3sql
 	$(BIN)/pytest --numprocesses 4 $(ARGS)
+
+# The tests that need no server, on the oldest version of each library that pyproject.toml allows.
+test-oldest: $(INSTALLED)-lint
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(OLDEST)
+	$(BIN)/uv pip compile --quiet --python $(OLDEST) --resolution lowest-direct --no-deps \
+		--extra asyncmy --extra postgresql --extra sklearn --extra trino pyproject.toml > $(OLDEST)/pins.txt
+	$(BIN)/uv pip install --quiet --python $(OLDEST) --compile-bytecode \
+		--constraints $(OLDEST)/pins.txt --editable '.[test]'
+	$(OLDEST)/bin/pytest --numprocesses 3 -m "not (mysql or mariadb or postgresql)" $(ARGS)
 
 test-trino: $(INSTALLED)-test
 	$(BIN)/python -m tests.servers.trino $(BIN)/pytest -m trino $(ARGS)

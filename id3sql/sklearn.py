@@ -8,8 +8,9 @@ import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from id3sql.frames.columns import Frame, FrameColumn
+from id3sql.frames.columns import FrameColumn
 from id3sql.frames.database import TABLE_NAME, FrameDatabase
+from id3sql.frames.frame import Frame
 from id3sql.frames.scores import Answers
 from id3sql.table import Table
 from id3sql.tree import Tree, Value
@@ -31,6 +32,7 @@ except ImportError as error:
 class _Estimator(BaseEstimator):
     _task: ClassVar[Task]
     _names: list[str]
+    _is_named: bool
     tree_: Tree
 
     def __sklearn_tags__(self) -> Tags:
@@ -77,15 +79,15 @@ class _Estimator(BaseEstimator):
             dtype = object if isinstance(X, list) else None
             array = check_array(X, dtype=dtype, ensure_all_finite=False, estimator=self)
         validate_data(self, X, reset=reset, skip_check_array=True)
-        numbered = [f"x{at}" for at in range(self.n_features_in_)]
-        self._names = names = (
-            [*getattr(self, "feature_names_in_", numbered)] if reset else self._names
-        )
+        # Not from feature_names_in_, which scikit-learn finds only in frames that it knows.
+        own: list[Any] = nw.from_native(X).columns if is_frame else [0]
+        is_named = all(isinstance(each, str) for each in own)
+        if reset:
+            self._is_named = is_named
+            self._names = own if is_named else [f"x{at}" for at in range(self.n_features_in_)]
         if is_frame:
-            return Frame(X, names), len(X)
-        columns = (
-            FrameColumn.of_array(name, each) for name, each in zip(names, array.T, strict=True)
-        )
+            return Frame(X, () if is_named and self._is_named else self._names), len(X)
+        columns = map(FrameColumn.of_array, self._names, array.T)
         return {each.name: each for each in columns}, len(array)
 
 

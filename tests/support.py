@@ -3,9 +3,12 @@
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
+
+from tests.forks import FORKS, run_command
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -18,14 +21,24 @@ def shared_data(name):
     return path
 
 
-def run_cli(*args, env=None, **options):
+def run_cli(*args, env=None, check=False, **options):
     """Run `id3sql` in a new process and return its `CompletedProcess`, with text output.
 
     `env` adds to the environment, from which the developer's own id3sql settings are left out.
     """
     inherited = {name: text for name, text in os.environ.items() if not name.startswith("ID3SQL_")}
-    return subprocess.run(
-        [sys.executable, "-m", "id3sql", *map(str, args)],
-        env=inherited | (env or {}),
-        **{"capture_output": True, "encoding": "utf-8", "timeout": 300} | options,
-    )
+    command = [sys.executable, "-m", "id3sql", *map(str, args)]
+    if env or options:
+        usual = {"capture_output": True, "encoding": "utf-8", "timeout": 300}
+        return subprocess.run(command, env=inherited | (env or {}), check=check, **usual | options)
+    with tempfile.TemporaryDirectory() as folder:
+        outputs = Path(folder, "out"), Path(folder, "err")
+        process = FORKS.Process(target=run_command, args=(command[3:], inherited, outputs))
+        process.start()
+        process.join(300)
+        process.kill()
+        printed = (each.read_text(encoding="utf-8") for each in outputs)
+        done = subprocess.CompletedProcess(command, process.exitcode, *printed)
+    if check:
+        done.check_returncode()
+    return done

@@ -92,6 +92,10 @@ class Common:
     ) -> id3sql.Table:
         return id3sql.Table(self.url, source, where=where, key=listed(key))
 
+    def show(self, result: Any) -> None:
+        """Print a result that has its own text and JSON."""
+        self.print(result.to_dict, result.__str__)
+
     def print(self, document: Callable[[], Any], text: Callable[[], str]) -> None:
         """Print a result in the form that was asked for."""
         print(json_text(document()) if self.json else text())

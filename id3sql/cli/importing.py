@@ -101,7 +101,6 @@ def import_file(
 
     Example: id3sql import customers.csv --db sqlite:///shop.db
     """
-    from id3sql.report.importing import import_text
 
     with progress_bar(common) as progress:
         result = id3sql.import_file(
@@ -126,7 +125,7 @@ def import_file(
             quote_mark=quote_mark,
             quotes=not no_quotes,
         )
-    common.print(result.to_dict, lambda: import_text(result))
+    common.show(result)
 
 
 def _program() -> str:

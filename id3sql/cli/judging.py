@@ -104,10 +104,9 @@ def drift(
     Example: id3sql drift churn customers
     """
     from id3sql.evaluation.drift import Level
-    from id3sql.report.evaluation import drift_text
 
     tree, table = common.store().load(model), common.table(source, where)
     result = id3sql.drift(tree, table, **given(weight=weight, connections=connections))
-    common.print(result.to_dict, lambda: drift_text(result))
+    common.show(result)
     if check and result.level is Level.FAR:
         raise Exit(RefusedError.exit_code)

@@ -162,12 +162,11 @@ def diff(
 
     Example: id3sql models diff churn@1 churn@2
     """
-    from id3sql.report.models import difference_text
 
     table = _compared_on(common, source, where)
     options = given(db=common.db, connections=connections)
     difference = id3sql.models.diff(common.store(), model, other, table, **options)
-    common.print(difference.to_dict, lambda: difference_text(difference))
+    common.show(difference)
 
 
 @command(commands)
@@ -242,23 +241,8 @@ def _report(common: Common, work: Callable[[], "Promotion"]) -> None:
         if common.json:
             failure: dict[str, Any] = {"error": str(error), "exit_code": error.exit_code}
             print(json_text(error.promotion.to_dict() | failure))
-        elif figures := _figures(error.promotion):
+        elif figures := error.promotion.figures:
             print(figures, flush=True)
         note(f"Error: {error}")
         raise Exit(error.exit_code) from None
-    version, previous = promotion.version, promotion.previous
-    if version.number == previous.number:
-        outcome = f"{version} is live already."
-    else:
-        outcome = (
-            f"{version} {'is now' if version.is_live else 'would go'} live, in place of {previous}."
-        )
-    common.print(promotion.to_dict, lambda: f"{_figures(promotion)}\n\n{outcome}".lstrip())
-
-
-def _figures(promotion: "Promotion") -> str:
-    from id3sql.report.models import verdict_text
-
-    if promotion.verdict is None:
-        return ""
-    return verdict_text(promotion.verdict, str(promotion.previous), str(promotion.version))
+    common.show(promotion)

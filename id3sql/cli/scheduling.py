@@ -111,12 +111,9 @@ def list_schedules(common: Common) -> None:
 
     Example: id3sql schedule list
     """
-    from id3sql.report.runs import schedules_text
 
     found = id3sql.schedules.list(common.store())
-    common.print(
-        lambda: {"schedules": [each.to_dict() for each in found]}, lambda: schedules_text(found)
-    )
+    common.print(lambda: {"schedules": [each.to_dict() for each in found]}, found.__str__)
 
 
 @command(schedule)
@@ -129,10 +126,9 @@ def runs(
 
     Example: id3sql schedule runs churn_scores
     """
-    from id3sql.report.runs import runs_text
 
     found = id3sql.schedules.runs(common.store(), name, limit=limit)
-    common.print(lambda: {"runs": [each.to_dict() for each in found]}, lambda: runs_text(found))
+    common.print(lambda: {"runs": [each.to_dict() for each in found]}, found.__str__)
 
 
 @command(schedule)
@@ -148,13 +144,12 @@ def check(
 
     Example: id3sql schedule check --grace 30m
     """
-    from id3sql.report.runs import health_text
 
     found = id3sql.schedules.check(common.store(), name, db=common.db, grace=grace)
     is_well = all(each.ok for each in found)
     common.print(
         lambda: {"ok": is_well, "schedules": [each.to_dict() for each in found]},
-        lambda: health_text(found),
+        found.__str__,
     )
     raise Exit(0 if is_well else 1)
 

@@ -33,7 +33,6 @@ def score(
 
     Example: id3sql score churn customers --into churn_scores
     """
-    from id3sql.report.runs import run_text
 
     table = common.table(source, where, key)
     run = id3sql.score(
@@ -46,4 +45,4 @@ def score(
         updated_column=updated_column,
         reasons=reasons,
     )
-    common.print(run.to_dict, lambda: run_text(run))
+    common.show(run)

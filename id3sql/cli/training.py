@@ -110,7 +110,6 @@ def train(
 
     Example: id3sql train customers --target churned --holdout 0.2
     """
-    from id3sql.report.summary import plan_text
 
     table = common.table(source, where, key)
     options = given(
@@ -142,7 +141,7 @@ def train(
     )
     if dry_run:
         plan = id3sql.plan_training(table, target, **options)
-        common.print(lambda: asdict(plan), lambda: plan_text(plan))
+        common.print(lambda: asdict(plan), plan.__str__)
         return
     name = name or _default_name(source)
     store = common.store()

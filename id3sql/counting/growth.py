@@ -66,11 +66,8 @@ class Growth:
             report(doing, min(1, max(by_depth, 1 - open_rows / rows)))
 
         self.counter.on_level = on_level
-        profile, settings, counted = (
-            self._profile,
-            self._settings,
-            (self.counter, start.layout, start.counts),
-        )
+        profile, settings = self._profile, self._settings
+        counted = self.counter, start.layout, start.counts
         target = replace(profile.target, counts=(0, *start.totals, 0))
         if not self._recounts:
             return grow(*counted, target, settings), start.layout.features, 0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from sqlalchemy.ext.asyncio import AsyncEngine
 
 Connectable: TypeAlias = "str | URL | Engine | AsyncEngine | Database"
+_EMPTY_TLS_OPTION = re.compile(r"[?&]([\w-]*ssl[\w-]*)=?(?=&|$)", re.IGNORECASE)
 _SHARED: WeakValueDictionary[int, Database] = WeakValueDictionary()
 
 
@@ -89,7 +91,7 @@ class Database:
 def _parse(target: str | URL) -> URL:
     escape = "Write @ in a password as %40, / as %2F and ? as %3F."
     try:
-        url = make_url(target, keep_blank_values=True)
+        url = make_url(target)
     except (ArgumentError, ValueError):
         raise UsageError(f"That is not a database URL. Give one {URL_EXAMPLES}. {escape}") from None
     # The tail of a password with a bare @ in it would be taken for the host, and shown.
@@ -99,4 +101,7 @@ def _parse(target: str | URL) -> URL:
         raise UsageError(f"The database URL has more than one @. {escape}")
     # An empty option is left out, but an empty ssl_ca must not pass for "do not verify".
     empty = [key for key, value in url.query.items() if not value and "ssl" not in key.lower()]
-    return url.difference_update_query(empty)
+    dropped = _EMPTY_TLS_OPTION.findall(target) if isinstance(target, str) else []
+    return url.difference_update_query(empty).update_query_pairs(
+        [(key, "") for key in dropped], append=True
+    )

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from id3sql.frames.columns import Frame, FrameColumn
+from id3sql.frames.columns import FrameColumn
+from id3sql.frames.frame import Frame
 from id3sql.frames.walking import Indexes, find_stops
 from id3sql.tree import Kind, Tree
 from id3sql.tree.boosting import MAX_GAP, odds_at

@@ -8,7 +8,7 @@ from id3sql.report.amounts import size_words
 from id3sql.report.columns import aligned
 from id3sql.report.labels import boosting_note, counted, cut_label, edge_label, node_label
 from id3sql.tree import Explanation, Key, NodeView, Tree
-from id3sql.tree.tree import entropy
+from id3sql.tree.importance import entropy
 from id3sql.tree.values import to_json
 from id3sql.tree.words import percent, printable, value_words
 

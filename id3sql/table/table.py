@@ -55,8 +55,8 @@ class Table:
 
         By default the key is a named index or a column such as `id`, or else the rows' numbers.
         """
-        from id3sql.frames.columns import Frame
         from id3sql.frames.database import TABLE_NAME, FrameDatabase
+        from id3sql.frames.frame import Frame
 
         _check_key(key)
         columns = Frame(frame)

@@ -1,7 +1,5 @@
 """A whole tree, and its answers for rows held in Python."""
 
-import math
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,6 +12,7 @@ from id3sql.tree.boosting import class_answer
 from id3sql.tree.decision import positive_for, rare_among
 from id3sql.tree.explanation import Answer, Explanation
 from id3sql.tree.features import Feature, columns_read
+from id3sql.tree.importance import importances, impurities
 from id3sql.tree.node_view import NodeView
 from id3sql.tree.nodes import Key, Node, Prediction, Relation
 from id3sql.tree.parsing import from_document
@@ -113,14 +112,7 @@ class Tree(TreeFields):
 
     @cached_property
     def impurities(self) -> list[float]:
-        """Each node's bits, or its squared error in units of the widest node's variance."""
-        spreads = [each.node.amounts.spread for each in self.places if each.node.amounts]
-        if not spreads:
-            return [place.rows * entropy(place.node.counts) for place in self.places]
-        widest = max(spreads) or 1
-        return [
-            p.rows * (spread / widest) ** 2 for p, spread in zip(self.places, spreads, strict=True)
-        ]
+        return impurities(self.places)
 
     @property
     def importances(self) -> dict[str, float]:
@@ -128,12 +120,7 @@ class Tree(TreeFields):
 
         In a regression tree, it is their share of the variance of the predictions.
         """
-        gained: defaultdict[str, float] = defaultdict(float)
-        for place in self.places:
-            if isinstance(place.node, Key):
-                gained[place.node.column] += self._gain(place)
-        total = sum(gained.values()) or 1
-        return {name: gained[name] / total for name in sorted(gained, key=lambda c: -gained[c])}
+        return importances(self.places)
 
     def with_training(self, **facts: Any) -> "Tree":
         """With other facts of `Training`. It shares what is cached, which may be large."""
@@ -291,18 +278,6 @@ class Tree(TreeFields):
             for root in (self.root, *(self.boosting.trees if self.boosting else ()))
         ]
 
-    def _gain(self, place: NodeView) -> float:
-        if self.regression:  # not by the spreads, which one outlier would decide
-            steps = (((each.label - place.label) / self._widest, each) for each in place.children)
-            return sum(each.rows * step**2 for step, each in steps)
-        left = sum(self.impurities[child.id] for child in place.children)
-        return max(0.0, self.impurities[place.id] - left)
-
-    @cached_property
-    def _widest(self) -> float:
-        """The furthest that an amount is predicted from the root's. Squares could overflow."""
-        return float(max(abs(each.label - self.places[0].label) for each in self.places) or 1)
-
     def _answer_at(self, stops: Sequence[int]) -> Answer:
         place = self.places[stops[0]]
         if self.boosting is None:
@@ -353,9 +328,3 @@ class Tree(TreeFields):
             chosen = self.decision.choose(node.counts)
         label, confidence = self.classes[chosen], probabilities[chosen]
         return NodeView(number, node, parent, relation, depth, label, probabilities, confidence)
-
-
-def entropy(counts: Sequence[int]) -> float:
-    """Bits per row."""
-    rows = sum(counts)
-    return sum(count * math.log2(rows / count) for count in counts if count) / rows

@@ -15,6 +15,7 @@ from typing import Any
 from id3sql.arguments import checked
 from id3sql.counting.growth import Progress
 from id3sql.counting.planner import DEFAULT_SERVER_MEMORY
+from id3sql.display import Displayed
 from id3sql.engines.database import Connectable
 from id3sql.errors import Id3sqlError, InvalidModelError, RefusedError, UsageError
 from id3sql.evaluation.comparison import Verdict
@@ -22,6 +23,7 @@ from id3sql.evaluation.diff import Difference
 from id3sql.evaluation.relabelling import with_threshold
 from id3sql.evaluation.stored import stored_evaluations
 from id3sql.report.formats import render
+from id3sql.report.models import verdict_text
 from id3sql.scheduling.events import changing_schedules, syncing_events
 from id3sql.store import Model, Store, Version
 from id3sql.store import versions as stored
@@ -52,7 +54,7 @@ _MAX_ROWS = 2**63 - 1
 
 
 @dataclass(frozen=True)
-class Promotion:
+class Promotion(Displayed):
     """A move of the live pointer, made or only considered."""
 
     version: Version
@@ -60,6 +62,21 @@ class Promotion:
     """The version that was live when it began."""
     verdict: Verdict | None = None
     """None where the gate was not asked."""
+
+    def __str__(self) -> str:
+        version, previous = self.version, self.previous
+        verb = "is now" if version.is_live else "would go"
+        outcome = f"{version} {verb} live, in place of {previous}."
+        if version.number == previous.number:
+            outcome = f"{version} is live already."
+        elif self.verdict and self.verdict.objection:
+            outcome = self.verdict.objection
+        return f"{self.figures}\n\n{outcome}".lstrip()
+
+    @property
+    def figures(self) -> str:
+        names = str(self.previous), str(self.version)
+        return "" if self.verdict is None else verdict_text(self.verdict, *names)
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 import id3sql
 from id3sql import Key, Prediction
-from id3sql.tree.tree import entropy
+from id3sql.tree.importance import entropy
 from tests.awkward import sql_scores
 from tests.support import shared_data
 

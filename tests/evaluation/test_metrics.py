@@ -81,7 +81,9 @@ def test_figures_equal_scikit_learns(case, positive):
         assert ours.auc == pytest.approx(expected)
     elif present == set(labels):
         assert ours.auc == pytest.approx(metrics.roc_auc_score(truth, scores, multi_class="ovr"))
-        assert ours.brier == pytest.approx(metrics.brier_score_loss(truth, scores, labels=labels))
+        by_class = zip(labels, scores.T, strict=True)
+        briers = (metrics.brier_score_loss(np.array(truth) == label, p) for label, p in by_class)
+        assert ours.brier == pytest.approx(sum(briers))
         if positive is None:
             mean = metrics.average_precision_score(truth, scores)
             assert ours.average_precision == pytest.approx(mean)

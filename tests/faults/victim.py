@@ -1,7 +1,6 @@
 """A process that does one job of id3sql's, and meets a fault on the way."""
 
 import itertools
-import multiprocessing
 import os
 import re
 import resource
@@ -12,20 +11,10 @@ from dataclasses import dataclass, field
 import sqlalchemy as sa
 
 import id3sql
-from id3sql.store import migrating  # noqa: F401  (loaded once, and not in each process)
 from id3sql.workflows import models, schedules
+from tests.forks import FORKS
 from tests.servers.database import connect, run_sql
 
-PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(
-    [
-        __name__,
-        *(f"id3sql.workflows.{name}" for name in ("scoring", "training")),
-        *(f"id3sql.engines.{name}" for name in ("mysql", "postgresql", "sqlite")),
-        "psycopg",
-        "pymysql",
-    ]
-)
 _SHORT_WAITS = {
     "mysql": "SET innodb_lock_wait_timeout = 1",
     "postgresql": "SET lock_timeout = '50ms'",
@@ -98,9 +87,9 @@ class Ending:
 
 class Victim:
     def __init__(self, job, url, fault=None):
-        self._pipe, theirs = PROCESSES.Pipe()
+        self._pipe, theirs = FORKS.Pipe()
         arguments = job, url, fault or Fault(), theirs
-        self._process = PROCESSES.Process(target=_live, args=arguments, daemon=True)
+        self._process = FORKS.Process(target=_live, args=arguments, daemon=True)
         self._process.start()
         self._ending = None
         theirs.close()

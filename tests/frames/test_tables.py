@@ -72,7 +72,7 @@ PANDAS_COLUMNS = [
     (pd.Series([np.int64(3), pd.NA], dtype=object), 3),
     (pd.Categorical(["b", None], ["a", "b"]), "b"),
     (pd.Categorical([7, None]), 7),
-    (pd.cut([1, np.nan], [0, 5]), "(0.0, 5.0]"),
+    (pd.cut([1, np.nan], [0.5, 5.5]), "(0.5, 5.5]"),
     (pd.arrays.SparseArray([2.0, np.nan]), 2),
     ([Decimal("1.25"), None], Decimal("1.25")),
     ([date(1066, 10, 14), pd.NaT], date(1066, 10, 14)),

@@ -10,7 +10,7 @@ from id3sql.report.evaluation import evaluation_text
 from id3sql.report.summary import summary_document, summary_text
 from id3sql.report.text import explanation_text, gains_text, rules_text, tree_text
 from id3sql.tree import Prediction, Settings, Training
-from id3sql.tree.tree import entropy
+from id3sql.tree.importance import entropy
 from id3sql.tree.words import percent
 from tests.report.trees import ages, awkward, random_tree, tennis, tree_of
 

@@ -26,7 +26,10 @@ def differences_from_the_metadata(db):
             for name, table in metadata.tables.items()
             if keys[name]["constrained_columns"] != table.primary_key.columns.keys()
         ]
-        return compare_metadata(context, metadata) + wrong_keys
+        found = compare_metadata(context, metadata)
+        if db.name == "sqlite":  # it has no identity columns, which older Alembics report
+            found = [each for each in found if "Identity" not in repr(each)]
+        return found + wrong_keys
 
 
 def run_in_client(db, script):

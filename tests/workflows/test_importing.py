@@ -149,8 +149,6 @@ def test_an_engine_in_memory(numbers):
 
 def test_memory_does_not_grow_with_the_file(tmp_path, numbers, monkeypatch):
     monkeypatch.setattr("id3sql.files.typed_file._REMEMBERED_CELLS", 100)
-    monkeypatch.setattr("id3sql.files.keys._KEYS_IN_MEMORY", 1000)
-    monkeypatch.setattr("id3sql.files.keys._PILE_IN_MEMORY", 1)
     peaks = []
     for rows in (2, 5_000, 30_000):
         path = numbers(rows)
