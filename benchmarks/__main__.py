@@ -16,6 +16,7 @@ from benchmarks.databases import default_urls, describe
 from benchmarks.report import hardware
 from benchmarks.suites import (
     evaluation,
+    frames,
     importing,
     incremental,
     interfaces,
@@ -35,6 +36,7 @@ SUITES = {
     "import": importing,
     "interfaces": interfaces,
     "sums": sums,
+    "frames": frames,
 }
 
 

@@ -15,9 +15,6 @@ from tests.servers.trino_database import TrinoDatabase
 
 DEFAULT_ENGINES = ("sqlite", "mysql", "mariadb", "postgresql")
 ENGINES = (*DEFAULT_ENGINES, "trino")
-# Tests kill servers, but never the machine, so what the system has been given is safe.
-_INNODB = ["--innodb-flush-log-at-trx-commit=2", "--sync-binlog=0", "--innodb-doublewrite=0"]
-NO_SYNC = {"mysql": _INNODB, "mariadb": _INNODB, "postgresql": ["-c", "fsync=off"]}
 
 settings.register_profile(
     "id3sql",
@@ -120,7 +117,7 @@ def event_db(db, scheduling_server):
 
 def _server(name, options, advice=""):
     try:
-        return throwaway_server(name, [*NO_SYNC[name], *options])
+        return throwaway_server(name, options)
     except Unavailable as reason:
         give_up = pytest.fail if os.environ.get("CI") else pytest.skip
         give_up(f"No {name} server: {reason}. Start Docker or install the server.{advice}")

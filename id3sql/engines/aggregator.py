@@ -78,6 +78,11 @@ class Aggregator(ABC):
         self._summed: list[Sql] = []
         self._aggregates = {Sql("n"): Sql("COUNT(*)")}
 
+    @property
+    def shares_rows(self) -> bool:
+        """Whether a WITH query is run once, and not again for each query that reads it."""
+        return True
+
     def summing(self, is_weighted: bool, columns: Sequence[Sql] = ()) -> Self:
         """One like it, for rows that may have a WEIGHT, and that also sums these columns."""
         other, weights = copy.copy(self), [WEIGHT] * is_weighted
@@ -187,12 +192,14 @@ class Aggregator(ABC):
         """
         if self.has_grouping_sets:
             return self._grouping_sets(rows, keys, form, by)
+        if not self.shares_rows and len(keys) > 1 and not by and form != "text":
+            return self.paired_counts(self.dialect.computed_once(rows), keys, form)
         shared = Sql("id3sql_rows")
         arms = [self.counts_by(shared, key, tag, form, by) for tag, key in enumerate(keys)]
         return sql("WITH {} AS ({}) {}", shared, rows, join(arms, " UNION ALL "))
 
     def paired_counts(self, rows: Sql, keys: Sequence[Sql], form: CountsForm) -> Sql:
-        """`grouped_counts` of integers by pairing each row with every key: for a few rows only."""
+        """`grouped_counts` of integers by pairing each row with every key: dearer for each row."""
         tags = range(len(keys))
         counts = sql(
             "SELECT tag, {} AS k, {} FROM ({}) AS wanted {} ({}) AS tags GROUP BY 1, 2",

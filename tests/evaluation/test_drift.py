@@ -108,6 +108,16 @@ def test_many_columns_share_one_scan_and_select_is_enough(shop, caplog):
         id3sql.drift(tree, shop.table, where="id < 0")
 
 
+@pytest.mark.engines("mysql", "mariadb")
+def test_the_server_too_reads_the_table_once_for_all_columns(shop, caplog):
+    """MariaDB would run a WITH query again for each query that reads it."""
+    tree = shop.train(classic=True)
+    with caplog.at_level("DEBUG", "id3sql.sql"):
+        id3sql.drift(tree, shop.table)
+    [query] = [message for message in caplog.messages if "COUNT(*)" in message]
+    assert sum("customers" in step for step in shop.db.rows(f"EXPLAIN {query}")) == 1
+
+
 @one_engine
 def test_a_model_without_training_counts_still_has_its_predictions_watched(db):
     columns = dict.fromkeys(("outlook", "humidity", "windy"), sa.String(9))

@@ -31,6 +31,10 @@ class MySQLAggregator(Aggregator):
     rows_per_group = 4
     rows_per_statement = 1500
 
+    @property
+    def shares_rows(self) -> bool:
+        return not self.session.is_mariadb
+
     def prepare(self, query_memory: int) -> None:
         memory = _as_setting(query_memory)
         # First, as a strict session fails where the server caps these sizes.
