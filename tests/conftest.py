@@ -1,5 +1,6 @@
 """One suite for every engine: a test that takes `db` runs once on each."""
 
+import gc
 import os
 import signal
 from contextlib import ExitStack, closing
@@ -15,6 +16,8 @@ from tests.servers.trino_database import TrinoDatabase
 
 DEFAULT_ENGINES = ("sqlite", "mysql", "mariadb", "postgresql")
 ENGINES = (*DEFAULT_ENGINES, "trino")
+# TLS is most of the cost of a connection. The private and scheduling servers keep it.
+SHARED_OPTIONS = {"mysql": ["--tls-version=", "--performance-schema=OFF"]}
 
 settings.register_profile(
     "id3sql",
@@ -30,8 +33,14 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "engines(*names): give `db` only these engines")
     for name in ENGINES:
         config.addinivalue_line("markers", f"{name}: runs on {name}")
+    # PyMySQL loads the system's CAs for each connection, in a quarter of the tests' time.
+    os.environ["SSL_CERT_FILE"] = os.devnull
     # Unwind as on Ctrl-C, so that servers and databases are still cleaned up.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would go through every library and test again
 
 
 def pytest_generate_tests(metafunc):
@@ -57,7 +66,8 @@ def server_url():
         @cache
         def url_of(name):
             advice = f" Or set {url_variable(name)}."
-            return given_url(name) or servers.enter_context(_server(name, (), advice)).url
+            options = SHARED_OPTIONS.get(name, ())
+            return given_url(name) or servers.enter_context(_server(name, options, advice)).url
 
         yield url_of
 

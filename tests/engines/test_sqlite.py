@@ -56,16 +56,15 @@ def test_neighbouring_floats_are_written_exactly(db):
     assert id3sql.evaluate(id3sql.train(table, "y", classic=True), table).accuracy == 1
 
 
-@pytest.mark.parametrize("start", [date(2020, 1, 1), datetime(2020, 1, 1, 5)])
-def test_a_deep_tree_on_dates_fits_the_parser(db, start):
-    choose = random.Random(0)
+def test_a_deep_tree_on_dates_fits_the_parser(db):
+    """Datetimes are read by the more deeply nested SQL."""
+    choose, start = random.Random(0), datetime(2020, 1, 1, 5)
     days = [(choose.randrange(600), choose.randrange(600)) for _ in range(15_000)]
     rows = [
         (at, start + timedelta(a), start + timedelta(b), (a // 19 + b // 23) % 3)
         for at, (a, b) in enumerate(days)
     ]
-    kind = sa.DateTime if isinstance(start, datetime) else sa.Date
-    db.create("t", {"id": sa.Integer, "a": kind, "b": kind, "y": sa.Integer}, rows)
+    db.create("t", {"id": sa.Integer, "a": sa.DateTime, "b": sa.DateTime, "y": sa.Integer}, rows)
     table = id3sql.Table(db.url, "t")
     tree = id3sql.train(
         table,

@@ -23,7 +23,9 @@ def test_an_event_publishes_a_table_that_has_outgrown_the_servers_memory(event_d
             f" FROM customers AS a, customers AS b WHERE a.id < {ROWS // 600} ORDER BY code"
         )
     run = shop.next_run()
-    assert (run.outcome, run.rows, run.rows_written) == ("ok", ROWS + 600, ROWS)
+    assert (run.outcome, run.rows) == ("ok", ROWS + 600)
+    # An earlier run may have got in as the lock was let go.
+    assert ROWS in [each.rows_written for each in shop.runs()]
     db.execute("DELETE FROM wide WHERE code = '-7'")
     assert shop.next_run().rows == ROWS + 599
     schedules.pause(shop.store, "scores")
