@@ -13,6 +13,8 @@ _PRICE = 0.74
 """What a bit of penalty costs in a table with no noise. Noise can double it."""
 _AMOUNT_PRICE = 1.3
 _MIN_EVIDENCE = 6.0
+_EVIDENCE_FOR_CLASSES = 5.0
+"""More for each doubling of the classes beyond two, as what luck gains then varies more."""
 
 
 def measure_noise(root: GrowingNode) -> float:
@@ -32,29 +34,34 @@ def prune(root: GrowingNode, noise: float) -> None:
         errors_saved = min(right * node.rows / node.weight, 2 * node.split.bits)
         return node.split.bits + errors_saved - price * _full_penalty(node, root)
 
-    _keep_best(root, saving)
+    classes = max(sum(map(bool, root.counts)), 2)
+    _keep_best(root, saving, _MIN_EVIDENCE + _EVIDENCE_FOR_CLASSES * math.log2(classes / 2))
 
 
 def prune_by_bits(root: GrowingNode) -> None:
     """For a regression tree, whose bits already allow for the noise at each node."""
-    _keep_best(root, lambda node: node.split.bits - _AMOUNT_PRICE * _full_penalty(node, root))
+    _keep_best(
+        root,
+        lambda node: node.split.bits - _AMOUNT_PRICE * _full_penalty(node, root),
+        _MIN_EVIDENCE,
+    )
 
 
-def _keep_best(root: GrowingNode, saving: Callable[[GrowingNode], float]) -> None:
+def _keep_best(root: GrowingNode, saving: Callable[[GrowingNode], float], evidence: float) -> None:
     nodes = list(root.walk())
-    kept = _best_subtree(nodes, saving) if _beats_chance(root) else {}
+    kept = _best_subtree(nodes, saving) if _beats_chance(root, evidence) else {}
     for node in nodes:
         if node.children and node not in kept:
             node.children = ()
 
 
-def _beats_chance(root: GrowingNode) -> bool:
+def _beats_chance(root: GrowingNode, evidence: float) -> bool:
     """Whether the table shows any pattern at all. A small one cannot prove that, and need not."""
     if root.rows < SMALL_TABLE:
         return True
     kept = _shortest_description(root)
     saved = kept.get(root, -math.inf) + _split_bits(root)
-    return saved > _MIN_EVIDENCE or any(node.split.is_exact for node in kept)
+    return saved > evidence or any(node.split.is_exact for node in kept)
 
 
 def _shortest_description(root: GrowingNode) -> dict[GrowingNode, float]:

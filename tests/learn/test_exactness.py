@@ -133,3 +133,11 @@ def test_probabilities_are_shrunk_by_one_strength_and_give_the_labels(table):
                 strengths.append(round((step / moved - 1) * top.rows, 6))
     assert len(set(strengths)) <= 1
     assert all(2 <= each <= 62 for each in strengths)
+
+
+def test_noise_among_twenty_classes_stays_one_leaf():
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        numbers = {f"n{at}": rng.random(6000) for at in range(10)}
+        table = as_lists(**numbers, y=rng.integers(0, 20, 6000).astype(str))
+        assert train_in_memory(table, "y").leaves == 1
