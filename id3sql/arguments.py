@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import wraps
 from types import NoneType, UnionType
 from typing import Any, ParamSpec, TypeVar, get_args
@@ -21,6 +21,13 @@ _WANTED = {
     "str": "text",
     "int": "a whole number",
 }
+_MENDS = {
+    "DataFrame": " Pass id3sql.Table.from_frame(frame).",
+    "Series": " Name a column of the table, or write a condition in SQL.",
+    "Tree": " Save it with store.save(name, tree), and pass that name.",
+    "timedelta": " Write it as in '15m'.",
+    "BinaryExpression": " Make a Table of a select() that has this condition.",
+}
 
 
 def checked(function: Callable[P, T]) -> Callable[P, T]:
@@ -34,11 +41,12 @@ def checked(function: Callable[P, T]) -> Callable[P, T]:
     @wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
         try:
-            bound = signature.bind(*map(plain, args), **plain(kwargs))
+            bound = signature.bind(*args, **kwargs)
         except TypeError as error:
             raise _misfit(function.__qualname__, signature, list(kwargs), error) from None
-        for name, value in bound.arguments.items():
-            _check(name, value, classes[name])
+        for name, given in bound.arguments.items():
+            if name != "frame":
+                bound.arguments[name] = _checked_value(name, given, classes[name])
         return function(*bound.args, **bound.kwargs)
 
     return call
@@ -59,6 +67,18 @@ def plain(value: Any) -> Any:
     return plain(value.tolist()) if unit == "O" else value.tolist()
 
 
+def column_names(option: str, given: object) -> tuple[str, ...]:
+    if isinstance(given, str):
+        raise UsageError(f"{option} takes a list of column names, not one string.")
+    names = tuple(given) if isinstance(given, Iterable) else () if given is None else (given,)
+    for each in names:
+        if not isinstance(each, str):
+            raise UsageError(
+                f"{option} takes columns by their names, as text, not as {type(each).__name__}."
+            )
+    return names
+
+
 def _classes(annotation: Any) -> tuple[type, ...]:
     """What a parameter takes, or nothing where its annotation is not so simple."""
     classes = get_args(annotation) if isinstance(annotation, UnionType) else (annotation,)
@@ -66,18 +86,19 @@ def _classes(annotation: Any) -> tuple[type, ...]:
     return classes if all(name in _WANTED for name in named) else ()
 
 
-def _check(name: str, value: object, classes: tuple[type, ...]) -> None:
+def _checked_value(name: str, given: object, classes: tuple[type, ...]) -> Any:
+    value = plain(given)
     if classes and not isinstance(value, classes):
-        found, mend = type(value).__name__, ""
+        found = type(given).__name__
+        mend = _MENDS.get(found, "")
         if type(value).__module__ == "id3sql.aio":
             found, mend = f"aio.{found}", " Await the function in id3sql.aio, or use aio.run."
-        elif found == "DataFrame":
-            mend = " Pass id3sql.Table.from_frame(frame)."
         raise UsageError(f"{name} must be {_WANTED[classes[0].__name__]}, not {found}.{mend}")
     if isinstance(value, str) and name not in _MAY_BE_URLS and _URL.match(value):
         raise UsageError(
             f"A URL was given as the {name}. The database's URL goes in --db, or db in Python."
         )
+    return value
 
 
 def _misfit(

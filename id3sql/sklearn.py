@@ -1,5 +1,6 @@
 """scikit-learn estimators, which take text columns and missing values as they are."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from itertools import count
 from typing import Any, ClassVar, Literal, Self
@@ -64,7 +65,14 @@ class _Estimator(BaseEstimator):
             options["weight"] = _free_name("weight", [*self._names, target])
             columns.append(FrameColumn.of_array(options["weight"], weights))
         check_consistent_length(*(each.array for each in columns))
-        table = Table(FrameDatabase(columns, ()), TABLE_NAME)
+        database = FrameDatabase(columns, ())
+        for column, kind in database.unusable.items():
+            mend = "Turn it into numbers, dates or text."
+            warnings.warn(f"Column {column!r} is left out: it holds {kind}. {mend}", stacklevel=3)
+        # Named, or one that rises by 1 in each row, as years do, would pass for a row number.
+        unused = {*database.key, *database.unusable}
+        options["features"] = [each for each in self._names if each not in unused]
+        table = Table(database, TABLE_NAME)
         # A search makes hundreds of fits, which would each draw a bar in a notebook.
         self.tree_ = train(table, target, task=self._task, progress=lambda *_: None, **options)
 

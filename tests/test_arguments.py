@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import pickle
 import traceback
 from datetime import datetime
 from importlib.metadata import version
@@ -9,6 +10,7 @@ from importlib.metadata import version
 import numpy as np
 import pandas as pd
 import pytest
+import sqlalchemy as sa
 
 import id3sql
 from id3sql import aio, models, schedules
@@ -120,3 +122,29 @@ def test_numpy_and_pandas_values_are_taken_as_pythons(db):
     )
     assert len(id3sql.segments(tree, top=np.int64(1))) == 1
     assert id3sql.Table(db.url, "orders", key=frame.columns[:2]).key == ["id", "channel"]
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (
+            lambda table, frame: id3sql.train(table, "late", exclude=[0]),
+            "names, as text, not as int",
+        ),
+        (lambda table, frame: id3sql.train(table, "late", categorical=3), "not as int"),
+        (lambda table, frame: id3sql.train(table, "late", bins={0: [1]}), "not as int"),
+        (lambda table, frame: id3sql.train(table, frame["late"]), "not Series. Name a column"),
+        (
+            lambda table, frame: table.from_frame(frame, key=[sa.column("id")]),
+            "not as ColumnClause",
+        ),
+        (lambda table, frame: table.from_frame(frame.to_numpy()), "not ndarray"),
+        (lambda table, frame: table.count_by(["late"]), "not as list"),
+        (lambda table, frame: id3sql.import_file(frame, "sqlite://"), "not DataFrame"),
+        (lambda table, frame: pickle.dumps(table), "cannot be pickled"),
+    ],
+)
+def test_a_habit_from_another_library_gets_a_clear_error(call, words):
+    frame = pd.DataFrame(orders(30))
+    with pytest.raises(id3sql.UsageError, match=words):
+        call(id3sql.Table.from_frame(frame), frame)

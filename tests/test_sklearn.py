@@ -86,3 +86,10 @@ def test_without_scikit_learn_the_error_names_the_extra():
     code = "import sys; sys.modules['sklearn'] = None; import id3sql.sklearn"
     failed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "pip install '.[sklearn]'" in failed.stderr
+
+
+def test_years_in_order_are_used_and_a_column_that_cannot_be_is_named():
+    years = np.arange(1900, 2020)
+    inputs = pd.DataFrame({"year": years, "z": 0, "wait": pd.to_timedelta(years % 7, unit="D")})
+    with pytest.warns(UserWarning, match="'wait' is left out"):
+        assert ID3Regressor().fit(inputs, 2.0 * years).score(inputs, 2.0 * years) > 0.95

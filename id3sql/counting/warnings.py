@@ -10,7 +10,6 @@ from id3sql.counting.categories import MAX_VALUES
 from id3sql.counting.selection import absolute_date_name
 from id3sql.sql.compose import sql
 from id3sql.table.reader import Reader
-from id3sql.table.source import Source
 from id3sql.tree import NULL_CODE, DatePart, Feature, Kind, Tree, Value
 from id3sql.tree.words import plain_spelling, value_words
 
@@ -61,7 +60,6 @@ def text_notes(
     reader: Reader, features: Sequence[Feature], examples: Mapping[str, Sequence[bytes]]
 ) -> Iterator[str]:
     """For numbers and dates that are held as text. `examples` stand in where no values are kept."""
-    source = reader.source
     for feature in features:
         values = [each.decode(errors="replace") for each in examples.get(feature.name, ())]
         if (
@@ -72,12 +70,13 @@ def text_notes(
         for pattern, kind, is_plain in _TEXT_KINDS:
             odd = [each for each in values if not re.fullmatch(pattern, each.strip())]
             if len(odd) < (1 - _NEARLY_ALL) * len(values):
-                yield _cast_note(source, feature.name, kind, odd, is_plain=is_plain)
+                yield _cast_note(reader, feature.name, kind, odd, is_plain=is_plain)
                 break
 
 
-def _cast_note(source: Source, name: str, kind: Kind, odd: Sequence[str], *, is_plain: bool) -> str:
+def _cast_note(reader: Reader, name: str, kind: Kind, odd: Sequence[str], *, is_plain: bool) -> str:
     """The `odd` values are no such thing, and a cast could turn them into 0."""
+    source = reader.source
     text, first = source.columns[name].raw, ""
     if len(odd) > _MAX_EXAMPLES:
         first = f", once values such as {value_words(odd[0])} are NULL"
@@ -86,11 +85,12 @@ def _cast_note(source: Source, name: str, kind: Kind, odd: Sequence[str], *, is_
             text = sql("NULLIF({}, {})", text, source.dialect.text(value))
     if not is_plain:
         first = f", once they are written as {_PLAIN_FORMS[kind]}"
+    mend = f"Give it in a view or a SELECT as {source.dialect.cast_text(text, kind)}{first}."
+    if reader.session.connector.holds_frame:
+        mend = f"Convert it, as with pandas.to_{'datetime' if kind.is_temporal else 'numeric'}."
     return (
         f"{name!r} holds {kind.family} as text, so each is a category and no threshold is tried."
-        f" Give it in a view or a SELECT as {source.dialect.cast_text(text, kind)}{first}."
-        + " If they are codes, name it in --categorical."
-        * (kind is Kind.FLOAT)
+        f" {mend}" + " If they are codes, name it in --categorical." * (kind is Kind.FLOAT)
     )
 
 

@@ -26,6 +26,8 @@ class Connector(ABC):
     hints: ClassVar[Mapping[ErrorCode, str]] = {}
     """The mend for each error that users meet."""
     error_kinds: ClassVar[Mapping[ErrorKind, Collection[ErrorCode]]]
+    holds_frame = False
+    """Whether the database is the copy of a frame, and so ends with the process."""
 
     def __init__(self, target: URL | Engine) -> None:
         self.url = target if isinstance(target, URL) else target.url

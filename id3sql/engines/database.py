@@ -6,7 +6,7 @@ import re
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, NoReturn, TypeAlias
 from weakref import WeakValueDictionary
 
 from sqlalchemy import URL, Engine, make_url
@@ -29,10 +29,8 @@ _SHARED: WeakValueDictionary[int, Database] = WeakValueDictionary()
 class Database:
     """It holds no connection between sessions, so it never needs closing."""
 
-    is_temporary = False
-    """Whether it holds a frame, and so ends with the process."""
     categorical: tuple[str, ...] = ()
-    """Columns of that frame which it declares to be categories."""
+    """Columns that a frame declares to be categories."""
 
     def __init__(self, target: str | URL | Engine | AsyncEngine) -> None:
         given = (
@@ -64,6 +62,11 @@ class Database:
 
     def __repr__(self) -> str:
         return f"Database({self.address!r})"
+
+    def __reduce__(self) -> NoReturn:
+        raise UsageError(
+            "A Table or a Store cannot be pickled. Pass its URL or frame, and make another there."
+        )
 
     @contextmanager
     def session(self, *, create: bool = False, interruptible: bool = True) -> Iterator[Session]:

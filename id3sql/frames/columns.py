@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from id3sql.arguments import plain
 from id3sql.errors import UsageError
 from id3sql.tree import Kind, Value
-from id3sql.tree.values import is_missing
+from id3sql.tree.values import coerce, is_missing
 
 Factorized = tuple[Sequence[Value], NDArray[Any]]
 """The distinct values, and the index of each row's."""
@@ -75,7 +75,7 @@ class FrameColumn:
 
     @classmethod
     def _of_distinct(cls, name: str, values: Sequence[Any], indexes: NDArray[Any]) -> Self:
-        distinct = [None if is_missing(each) else plain(each) for each in values]
+        distinct = [None if is_missing(each) else _plain(each) for each in values]
         is_null = np.array([each is None for each in distinct], bool).take(indexes)
         return cls(name, indexes, is_null, distinct)
 
@@ -91,6 +91,10 @@ class FrameColumn:
         if dtype.kind == "M":
             return Kind.DATE if dtype == "M8[D]" else Kind.DATETIME
         return Kind.FLOAT32 if dtype == np.float32 else _ARRAY_KINDS[dtype.kind]
+
+    def read(self, value: Value) -> Value:
+        """One of the array's values as a database gives it: 0.7, and not 0.699999988."""
+        return coerce(value, Kind.FLOAT32) if self.array.dtype == np.float32 else value
 
     def value_at(self, row: int) -> Value | None:
         if self.is_null[row]:
@@ -121,6 +125,10 @@ class FrameColumn:
         return next((kind for kind in reversed(_OBJECT_KINDS.values()) if kind in found), Kind.TEXT)
 
 
+def _plain(value: object) -> Value:
+    return coerce(value, Kind.FLOAT32) if isinstance(value, np.float32) else plain(value)
+
+
 def _factorized(series: nw.Series[Any]) -> Factorized:
     """By the frame's own library where it can, which is up to ten times as fast."""
     native = series.to_native()
@@ -135,7 +143,7 @@ def _factorized(series: nw.Series[Any]) -> Factorized:
     is_held_by_arrow = getattr(getattr(native, "dtype", None), "storage", None) == "pyarrow"
     if is_text and hasattr(native, "factorize") and (is_held_by_arrow or series.dtype != nw.String):
         indexes, distinct = native.factorize()
-        return [*distinct, None], indexes
+        return [*distinct.to_numpy(), None], indexes
     return _factorized_objects(series.to_list())
 
 

@@ -5,11 +5,13 @@ import tempfile
 import weakref
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sqlalchemy import URL
+from sqlalchemy import URL, event
 
 from id3sql.engines.database import Database
 from id3sql.engines.loader import RowBatch
@@ -25,12 +27,12 @@ from id3sql.tree.values import coerce
 TABLE_NAME = "frame"
 _CELLS_PER_BATCH = 100_000
 _MAX_COLUMNS = 1_999
+_BY_TIME = Sql("id3sql_by_time")
+"""A collation, by which a filter's '2024-01-31' equals that day's midnight, as on a server."""
 
 
 class FrameDatabase(Database):
     """A file that only this user can read. It goes with the last Table on it."""
-
-    is_temporary = True
 
     def __init__(
         self, columns: Sequence[FrameColumn], key: Sequence[str], index: Sequence[str] = ()
@@ -48,11 +50,17 @@ class FrameDatabase(Database):
         folder = tempfile.mkdtemp(prefix="id3sql-frame-")
         weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
         super().__init__(URL.create("sqlite", database=str(Path(folder, "frame.db"))))
+        self.connector.holds_frame = True
+        event.listen(self.engine, "connect", _add_collation)
+        self.key = tuple(key)
+        self.unusable = {name: each.type_name for name, each in stored.items() if not each.kind}
         self._load([*stored.values()], key)
 
     def _load(self, columns: Sequence["_StoredColumn"], key: Sequence[str]) -> None:
         dialect, table = self.connector.dialect, Sql(TABLE_NAME)
         types = {**dialect.types, Kind.FLOAT32: FLOAT32_TYPE}
+        for kind in (Kind.DATE, Kind.DATETIME):
+            types[kind] = sql("{} COLLATE {}", types[kind], _BY_TIME)
         definitions = (
             sql(
                 "{} {}",
@@ -61,7 +69,7 @@ class FrameDatabase(Database):
             )
             for each in columns
         )
-        names = join(map(dialect.quote, key))
+        names = join(sql("{} COLLATE BINARY", dialect.quote(name)) for name in key)
         with self.session(create=True) as session:
             session.rows(Sql("PRAGMA journal_mode = OFF"))
             session.run(Sql("PRAGMA synchronous = OFF"))
@@ -107,6 +115,26 @@ class _StoredColumn:
             array = np.datetime_as_string(array, "auto" if self.kind is Kind.DATE else "us")
         values: list[Any] = (np.where(is_null, None, array) if is_null.any() else array).tolist()  # type: ignore[call-overload]
         return values
+
+
+def _add_collation(connection: Any, _record: object) -> None:
+    connection.create_collation(_BY_TIME, _compare_times)
+
+
+def _compare_times(first: str, second: str) -> int:
+    left, right = _spelled_out(first), _spelled_out(second)
+    return (left > right) - (left < right)
+
+
+@lru_cache(maxsize=1024)
+def _spelled_out(text: str) -> str:
+    """As `_StoredColumn.values` writes a time, if it is one."""
+    try:
+        moment = datetime.fromisoformat(text)
+        in_utc = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    except (OverflowError, ValueError):
+        return text
+    return in_utc.isoformat(timespec="microseconds")
 
 
 def _batches(columns: Sequence[_StoredColumn]) -> Iterator[RowBatch]:

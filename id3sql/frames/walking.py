@@ -7,9 +7,11 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from id3sql.errors import UsageError
 from id3sql.frames.columns import FrameColumn
-from id3sql.tree import Feature, Key, Node, Tree, Value
+from id3sql.tree import Feature, Key, Kind, Node, Tree, Value
 from id3sql.tree.boosting import walk
+from id3sql.tree.date_parts import DatePart
 from id3sql.tree.features import NULL_CODE
 from id3sql.tree.predictor import feature_value, missing_columns_error, unseen_value_error
 
@@ -104,6 +106,7 @@ def _with_tested_edges(
 def _codes(feature: Feature, column: FrameColumn) -> NDArray[np.integer]:
     if column.is_null.all():
         return np.full(len(column), NULL_CODE)
+    _check_kind(feature, column)
     if not column.array.flags.contiguous:
         column = replace(column, array=column.array.copy())
     if feature.part and column.array.dtype.kind == "M":
@@ -112,10 +115,24 @@ def _codes(feature: Feature, column: FrameColumn) -> NDArray[np.integer]:
         codes = _bins(column.array, _edges_among(feature, column))
     else:
         distinct, indexes = column.factorized()
-        known = [feature.code(feature_value(feature, each)) for each in distinct]
+        known = [feature.code(feature_value(feature, column.read(each))) for each in distinct]
         codes = np.array(known, np.min_scalar_type(feature.width)).take(indexes)
     codes[column.is_null] = NULL_CODE
     return codes
+
+
+def _check_kind(feature: Feature, column: FrameColumn) -> None:
+    """Refuse a type that has lost what the tree tests, such as a code's leading zeros."""
+    if feature.kind is Kind.TEXT and column.kind is not Kind.TEXT:
+        raise UsageError(
+            f"Column {column.name!r} was text in training, but is {column.kind or 'no text'} in"
+            " the frame. Read it as text, as with read_csv(dtype=str)."
+        )
+    if feature.part is DatePart.HOUR and column.kind is Kind.DATE:
+        raise UsageError(
+            f"The tree uses the hour of {column.name!r}, which holds only dates in the frame."
+            " Give it dates with their times."
+        )
 
 
 def _bins(values: NDArray[Value], edges: NDArray[Value]) -> NDArray[np.integer]:
@@ -134,7 +151,7 @@ def _edges_among(feature: Feature, column: FrameColumn) -> NDArray[Value]:
     ordered = np.sort(column.array[~column.is_null] if column.is_null.any() else column.array)
 
     def value(each: np.generic) -> Value:
-        return feature_value(feature, each.item())
+        return feature_value(feature, column.read(each.item()))
 
     places = [bisect_left(ordered, edge, key=value) for edge in feature.edges]
     return ordered[[at for at in places if at < len(ordered)]]

@@ -9,7 +9,7 @@ from id3sql.evaluation.drift import FAR_PSI, Drift
 from id3sql.evaluation.metrics import Evaluation
 from id3sql.report.amounts import size_words
 from id3sql.report.segments import rate_name
-from id3sql.report.summary import leakage_warnings, training_notes
+from id3sql.report.summary import leakage_warnings, left_out_text, training_notes
 from id3sql.report.svg import notebook_svg
 from id3sql.tree import Tree
 from id3sql.tree.segments import Segments
@@ -29,15 +29,15 @@ class _Bar(NamedTuple):
 def result_html(result: object) -> str:
     title, bars = _chart(result)
     least = FAR_PSI if isinstance(result, Drift) else 0  # or a slight drift would fill the chart
-    text = f'<pre style="white-space:pre;overflow-x:auto">{escape(str(result))}</pre>'
-    return _as_it_is(_bars_html(title, bars[:_MAX_BARS], least) + text)
+    return _as_it_is(_bars_html(title, bars[:_MAX_BARS], least) + _pre(str(result)))
 
 
 def tree_html(tree: Tree) -> str:
     """With what the summary of `id3sql train` would have warned of."""
     lines = [f"Warning: {each}" for each in leakage_warnings(tree)]
     lines += [f"Note: {each}" for each in training_notes(tree)]
-    return _as_it_is(notebook_svg(tree) + "".join(f"<p>{escape(each)}</p>" for each in lines))
+    notes = "".join(f"<p>{escape(each)}</p>" for each in lines)
+    return _as_it_is(notebook_svg(tree) + notes + _pre(left_out_text(tree)))
 
 
 def _chart(result: object) -> tuple[str, list[_Bar]]:
@@ -84,6 +84,12 @@ def _bars_html(title: str, bars: Sequence[_Bar], least_span: float) -> str:
         for bar in bars
     )
     return f"<p><b>{escape(title)}</b></p><table>{rows}</table>"
+
+
+def _pre(text: str) -> str:
+    """Jupyter's own style would set it in a proportional font."""
+    style = "font-family:monospace;white-space:pre;overflow-x:auto"
+    return text and f'<pre style="{style}">{escape(text)}</pre>'
 
 
 def _as_it_is(html: str) -> str:

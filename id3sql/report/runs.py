@@ -7,7 +7,9 @@ from id3sql.report.columns import aligned
 from id3sql.scheduling.health import Health
 from id3sql.store.runs import ScoringRun
 from id3sql.store.schedules import Runner, Schedule
-from id3sql.tree.words import printable
+from id3sql.tree.words import printable, shortened
+
+_SOURCE_LETTERS = 80
 
 
 def run_text(run: ScoringRun) -> str:
@@ -59,7 +61,7 @@ def schedules_text(schedules: Sequence[Schedule]) -> str:
         (
             each.name,
             each.reference,
-            each.source
+            shortened(" ".join(each.source.split()), _SOURCE_LETTERS)
             + (f" where {each.where}" if each.where else "")
             + (f", changed by {each.updated_column}" if each.updated_column else ""),
             each.into,

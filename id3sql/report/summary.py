@@ -98,7 +98,7 @@ def summary_text(tree: Tree) -> str:
         _fit_text(tree),
         "\n".join(f"Warning: {warning}" for warning in leakage_warnings(tree)),
         _sample_text(tree),
-        _left_out_text(tree),
+        left_out_text(tree),
         "\n".join(f"Note: {note}" for note in training_notes(tree)),
     ]
     return "\n\n".join(filter(None, blocks))
@@ -288,6 +288,6 @@ def _accuracy_rows(tree: Tree) -> list[tuple[str, str, str]]:
     return rows
 
 
-def _left_out_text(tree: Tree) -> str:
+def left_out_text(tree: Tree) -> str:
     left_out = tree.training.left_out
     return "Columns left out:\n" + indent(aligned((), left_out.items()), "  ") if left_out else ""

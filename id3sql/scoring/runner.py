@@ -249,7 +249,7 @@ class _StartedRun:
 
 @contextmanager
 def scoring_in(database: Database, store: Store) -> Iterator[RunManager]:
-    if database.is_temporary:
+    if database.connector.holds_frame:
         raise UsageError(
             "A frame's table ends with this process, so it cannot hold scores or have a schedule."
             " Use tree.predict_frame(frame), or score a table in your database."

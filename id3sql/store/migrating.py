@@ -2,7 +2,6 @@
 
 import io
 import threading
-from importlib.resources import as_file, files
 from typing import Any
 
 from alembic.operations import Operations
@@ -10,6 +9,7 @@ from alembic.runtime.migration import MigrationContext, MigrationStep
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection
 
+from id3sql import migrations
 from id3sql.engines.session import Session
 from id3sql.errors import DatabaseError
 from id3sql.store.revisions import VERSION_TABLE, current_revision, head, setup_error
@@ -55,7 +55,6 @@ def _run(context: MigrationContext) -> None:
 
 
 def _steps(current: tuple[str, ...], context: MigrationContext) -> list[MigrationStep]:
-    with as_file(files("id3sql.migrations")) as folder:
-        scripts = ScriptDirectory(str(folder))
-        pending = list(scripts.iterate_revisions("head", current or "base"))
+    scripts = ScriptDirectory(migrations.__path__[0])
+    pending = list(scripts.iterate_revisions("head", current or "base"))
     return [MigrationStep.upgrade_from_script(scripts.revision_map, each) for each in pending[::-1]]

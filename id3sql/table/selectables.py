@@ -10,6 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Mapper, Query, lazyload
+from sqlalchemy.orm.util import AliasedInsp
 from sqlalchemy.sql.compiler import SQLCompiler
 
 from id3sql.arguments import plain
@@ -29,8 +30,8 @@ def source_and_key(database: Database, given: Any) -> tuple[str, Sequence[str]]:
         schema = _schemas(database).get(source.schema, source.schema)
         name = f"{schema}.{source.name}" if schema else str(source.name)
         return name, [each.name for each in source.primary_key]
-    if isinstance(source, sa.FromClause):
-        source = sa.select(source)
+    if isinstance(source, sa.FromClause | AliasedInsp):
+        source = sa.select(given)
     if isinstance(source, sa.Select):
         # Loading a relationship by a join would repeat rows.
         return _as_text(database, source.options(lazyload("*"))), _key_of(source)
@@ -48,7 +49,9 @@ def _rows_of(mapper: Mapper[Any]) -> Any:
     if mapper.inherits is None and isinstance(mapper.local_table, sa.TableClause):
         return mapper.local_table
     columns = (
-        each.class_attribute.label(each.columns[0].name or each.key) for each in mapper.column_attrs
+        each.class_attribute.label(each.columns[0].name)
+        for each in mapper.column_attrs
+        if not isinstance(each.columns[0], sa.Label)  # what a column_property computes
     )
     return sa.select(*columns).select_from(mapper)
 

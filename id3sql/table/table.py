@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
-from id3sql.arguments import checked
+from id3sql.arguments import checked, column_names
 from id3sql.engines.database import Connectable, Database
 from id3sql.errors import UsageError
 from id3sql.sql.compose import Sql
@@ -37,7 +37,7 @@ class Table:
         where: str | None = None,
         key: Sequence[str] = (),
     ) -> None:
-        _check_key(key)
+        key = column_names("key", key)
         self.database = Database.of(db)
         if not isinstance(source, str):
             from id3sql.table.selectables import source_and_key
@@ -46,7 +46,7 @@ class Table:
             key = key or known_key
         self.source = source
         self.filters: tuple[str, ...] = (where,) if where and where.strip() else ()
-        self.given_key = tuple(key or ())
+        self.given_key = tuple(key)
 
     @classmethod
     @checked
@@ -58,13 +58,13 @@ class Table:
         from id3sql.frames.database import TABLE_NAME, FrameDatabase
         from id3sql.frames.frame import Frame
 
-        _check_key(key)
+        key = column_names("key", key)
         columns = Frame(frame)
         return cls(FrameDatabase([*columns.values()], key, columns.index_names), TABLE_NAME)
 
     def __repr__(self) -> str:
         where = f", where={self.where!r}" if self.where else ""
-        if self.database.is_temporary:
+        if self.database.connector.holds_frame:
             return f"Table(a frame{where})"
         return f"Table({self.database.address!r}, {self.source!r}{where})"
 
@@ -99,7 +99,7 @@ class Table:
 
     def count_by(self, *columns: str, where: str | None = None) -> dict[tuple[Value, ...], int]:
         """The rows with each combination of values, in sorted order with NULL (None) first."""
-        if not columns:
+        if not column_names("count_by", columns):
             raise UsageError("count_by needs at least one column.")
         with self.filter(where).open() as reader:
             usable = [reader.source.usable_column(name) for name in columns]
@@ -122,7 +122,9 @@ class Table:
     def _fetch(self, columns: Sequence[str], where: str | None) -> Generator[Batch, None, None]:
         with self.filter(where).open() as reader:
             source = reader.source
-            chosen = [source.column(name) for name in columns or source.columns]
+            chosen = [
+                source.column(name) for name in column_names("rows", columns) or source.columns
+            ]
             names = [column.name for column in chosen]
             converted = [
                 (at, column.kind)
@@ -143,8 +145,3 @@ class Table:
             source = describe(session, self.source, self.filters, self.given_key)
             with Reader(session, source, connections) as reader:
                 yield reader
-
-
-def _check_key(key: Sequence[str]) -> None:
-    if isinstance(key, str):
-        raise UsageError("key takes a list of column names, not one string.")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields, replace
 from numbers import Real
 from typing import Any, Literal, Self, get_args
 
-from id3sql.arguments import plain
+from id3sql.arguments import column_names, plain
 from id3sql.errors import UsageError, check_choice, check_known
 from id3sql.tree.nodes import MAX_DEPTH
 from id3sql.tree.values import Value, to_json
@@ -59,9 +59,7 @@ class Settings:
         for option in fields(self):
             object.__setattr__(self, option.name, plain(getattr(self, option.name)))
         for name in ("features", "exclude", "categorical"):
-            if isinstance(getattr(self, name), str):
-                raise UsageError(f"{name} takes a list of column names, not one string.")
-            object.__setattr__(self, name, tuple(getattr(self, name) or ()))
+            object.__setattr__(self, name, column_names(name, getattr(self, name)))
         for name in ("classic", "prune"):
             if getattr(self, name) not in (True, False):
                 raise UsageError(f"{name} takes True or False, not {getattr(self, name)!r}.")
@@ -70,6 +68,7 @@ class Settings:
             for edges in self.bins.values()
         ):
             raise UsageError("bins takes a list of edges for each column, as in {'age': [30, 50]}.")
+        column_names("bins", self.bins)
         check_choice("--criterion", self.criterion, CRITERIA)
         check_choice("--on-unseen", self.on_unseen, ON_UNSEEN)
         self._check_task()
@@ -95,7 +94,9 @@ class Settings:
             if not all(0 < _number(each) < math.inf for each in self.class_weight.values()):
                 raise UsageError("Every weight in --class-weight must be a number above 0.")
         elif self.class_weight not in (None, "balanced"):
-            raise UsageError("--class-weight takes 'balanced' or LABEL=WEIGHT pairs.")
+            raise UsageError(
+                "--class-weight takes 'balanced' or LABEL=WEIGHT pairs: a dict in Python."
+            )
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:

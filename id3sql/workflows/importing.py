@@ -35,6 +35,11 @@ def import_file(
     """
     if db is None and not dry_run:
         raise UsageError("Name the database to import into, or make it a dry run.")
+    if not isinstance(path, str | PathLike):
+        raise UsageError(
+            f"import_file takes a file's path, not {type(path).__name__}. A frame goes into a"
+            " database by its own library, as with to_sql."
+        )
     path, file_options = Path(path), FileOptions.of(options)
     name = name_of(path) if table is None else table
     target = None if db is None else ImportTarget(Database.of(db), name, replace=replace)

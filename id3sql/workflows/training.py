@@ -87,7 +87,7 @@ def _settings(table: Table, options: dict[str, Any]) -> Settings:
 
 
 def _origin(reader: Reader, table: Table) -> Origin | None:
-    if table.database.is_temporary:
+    if table.database.connector.holds_frame:
         return None
     source = reader.source
     # Afresh, as training may have read rows that arrived while it ran.

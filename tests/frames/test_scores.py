@@ -1,5 +1,6 @@
 """`predict_frame` gives each row what `explain` and a scores table do."""
 
+import itertools
 import pickle
 
 import numpy as np
@@ -68,9 +69,8 @@ def test_a_column_of_another_type_is_read_as_a_row_would_be(trained_on, dtype):
     frame = pd.DataFrame({"x": values.astype(trained_on), "y": np.arange(200) % 50 // 7 % 2})
     tree = id3sql.train(id3sql.Table.from_frame(frame), "y", bins={"x": np.unique(values)})
     other = (values.round() if "nt" in dtype else values).astype(dtype).to_frame("x")
-    assert rows_of(tree.predict_frame(other)) == [
-        score_of(tree, r) for r in other.to_dict("records")
-    ]
+    rows = id3sql.Table.from_frame(other).rows("x")
+    assert rows_of(tree.predict_frame(other)) == [score_of(tree, row) for row in rows]
 
 
 def test_the_index_is_kept_and_the_tree_still_pickles():
@@ -93,7 +93,7 @@ def test_true_and_false_stay_so():
     ("frame", "error", "words"),
     [
         ({"Colour": ["red"]}, id3sql.Id3sqlError, "frame lacks 'colour'.* It has 'Colour'"),
-        ({"colour": [1.5]}, id3sql.Id3sqlError, "Column 'colour': 1.5 does not fit"),
+        ({"colour": [1.5]}, id3sql.Id3sqlError, "'colour' was text in training, but is float"),
         ({"colour": ["red", "teal"]}, id3sql.UnseenValueError, "has the value teal"),
     ],
 )
@@ -101,3 +101,26 @@ def test_what_a_row_is_refused_for_so_is_a_frame(frame, error, words):
     rows = [{"colour": colour, "y": colour[0]} for colour in ("red", "blue") * 9]
     with pytest.raises(error, match=words):
         trained(rows, target="y", on_unseen="error").predict_frame(pd.DataFrame(frame))
+
+
+def test_a_type_that_has_lost_what_the_tree_tests_is_refused():
+    times = pd.date_range("2024-01-01", periods=600, freq="h")
+    frame = pd.DataFrame({"zip": ["01067", "10115"] * 300, "at": times})
+    for column, y, lossy, words in [
+        ("zip", frame["zip"] == "01067", frame["zip"].astype(int), "was text in training"),
+        ("at", times.hour > 19, times.date, "uses the hour"),
+    ]:
+        tree = id3sql.train(id3sql.Table.from_frame(frame[[column]].assign(y=y)), "y")
+        with pytest.raises(id3sql.UsageError, match=words):
+            tree.predict_frame(frame.assign(**{column: lossy}))
+
+
+@pytest.mark.parametrize("options", [{"bins": {"x": [0.7]}}, {"categorical": ["x"]}])
+def test_single_precision_reads_as_it_does_in_a_database(options):
+    doubles = pd.DataFrame({"x": np.arange(220) % 11 / 10}).eval("y = x >= 0.7")
+    singles = doubles.astype({"x": "float32"})
+    frames = [doubles, singles, singles.astype({"x": "category"})]
+    for taught, scored in itertools.product(frames, repeat=2):
+        tree = id3sql.train(id3sql.Table.from_frame(taught), "y", **options)
+        assert tree.predict_frame(scored)["prediction"].tolist() == doubles["y"].tolist()
+        assert id3sql.evaluate(tree, id3sql.Table.from_frame(scored)).accuracy == 1

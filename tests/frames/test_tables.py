@@ -197,3 +197,29 @@ def test_it_trains_from_asyncio_too():
         return await aio.train(await aio.Table.from_frame(frame), **options)
 
     assert asyncio.run(train()) == id3sql.train(from_frame(frame), **options)
+
+
+@pytest.mark.engines("mysql")
+@pytest.mark.parametrize("kind", [sa.Date, sa.DateTime])
+def test_a_filter_on_dates_finds_the_rows_that_mysql_does(db, kind):
+    times = pd.date_range("2024-01-29", periods=12, freq="D" if kind is sa.Date else "8h")
+    values = [*(times.date if kind is sa.Date else times.to_pydatetime()), None]
+    db.create("t", {"id": sa.Integer, "t": kind}, enumerate(values))
+    ours, theirs = from_frame(pd.DataFrame({"t": values})), id3sql.Table(db.url, "t")
+    for moment in ("", " 00:00:00", " 08:00", "T08:00:00", " 07:59:59.5"):
+        for test in (
+            "= {}",
+            "<= {}",
+            "> {}",
+            "IN ({}, '2024-01-29')",
+            "BETWEEN '2024-01-30' AND {}",
+        ):
+            where = "t " + test.format(f"'2024-01-31{moment}'")
+            assert ours.count(where) == theirs.count(where), where
+
+
+def test_a_note_gives_a_frames_own_mend_and_the_cell_lists_what_was_left_out():
+    days = pd.date_range("2024-01-01", periods=200)
+    frame = pd.DataFrame({"due": days.astype(str), "wait": days - days[0], "y": days.month > 3})
+    cell = id3sql.train(from_frame(frame), "y")._repr_html_()
+    assert "pandas.to_datetime" in cell and "unusable type timedelta" in cell.lower()

@@ -37,6 +37,7 @@ class Member(Person):
     __mapper_args__ = {"polymorphic_identity": "member"}  # noqa: RUF012
     id = orm.mapped_column(sa.ForeignKey("people.id"), primary_key=True)
     fee = orm.mapped_column(sa.Integer)
+    yearly_fee = orm.column_property(fee * 12)
 
 
 class Pet(Base):
@@ -58,6 +59,7 @@ def test_each_kind_of_source_has_its_rows_columns_and_key(db):
     older = sa.select(PEOPLE).where(PEOPLE.c.age > sa.bindparam("least"))
     by_role = sa.select(Person.role, sa.func.count().label("n")).group_by(Person.role)
     for source, rows, columns, key in [
+        (orm.aliased(Pet), 2, ["id", "owner"], []),
         (PEOPLE, 4, ALL_COLUMNS, ["id"]),
         (sa.table("people"), 4, ALL_COLUMNS, ["id"]),
         (Person, 4, ALL_COLUMNS, ["id"]),

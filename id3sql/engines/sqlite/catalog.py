@@ -161,5 +161,5 @@ def _read_moment(raw: Sql, kind: Kind) -> Sql:
         raw,
     )
     function = Sql("date" if kind is Kind.DATE else "datetime")
-    is_date = sql("{0} >= '0001-' AND substr({0}, 5, 1) = '-'", raw)
+    is_date = sql("{0} >= '0001-' COLLATE BINARY AND substr({0}, 5, 1) = '-'", raw)
     return case([(is_date, sql("{}({}, '+0 days')", function, whole))])

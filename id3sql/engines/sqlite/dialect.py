@@ -33,7 +33,7 @@ class SQLiteDialect(Dialect):
         Kind.DATE: Sql("DATE"),
         Kind.DATETIME: Sql("DATETIME"),
     }
-    converted_kinds = frozenset({Kind.DATE, Kind.DATETIME})
+    converted_kinds = frozenset({Kind.DATE, Kind.DATETIME, Kind.FLOAT32})
     now = Sql("datetime('now')")
     ordered_join = Sql("CROSS JOIN")
     greatest_function = Sql("max")
