@@ -41,6 +41,7 @@ class FrameColumn:
     distinct: Sequence[Value] | None = None
     is_categorical: bool = False
     """Whether the frame declares its values to be categories with no order."""
+    has_zone: bool = False
 
     @classmethod
     def of_array(cls, name: str, array: NDArray[Any]) -> Self:
@@ -57,6 +58,7 @@ class FrameColumn:
         dtype = series.dtype
         if isinstance(dtype, nw.Datetime) and dtype.time_zone:
             series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+            return replace(cls.of_array(name, series.to_numpy()), has_zone=True)
         if dtype == nw.Datetime or dtype.is_float():
             return cls.of_array(name, series.to_numpy())
         if dtype == nw.Date:
@@ -77,7 +79,12 @@ class FrameColumn:
     def _of_distinct(cls, name: str, values: Sequence[Any], indexes: NDArray[Any]) -> Self:
         distinct = [None if is_missing(each) else _plain(each) for each in values]
         is_null = np.array([each is None for each in distinct], bool).take(indexes)
-        return cls(name, indexes, is_null, distinct)
+        zones = {each.tzinfo is not None for each in distinct if isinstance(each, datetime)}
+        if len(zones) > 1:
+            raise UsageError(
+                f"Column {name!r} mixes times with and without a zone. Give each its zone."
+            )
+        return cls(name, indexes, is_null, distinct, has_zone=any(zones))
 
     def __len__(self) -> int:
         return len(self.array)

@@ -15,11 +15,12 @@ from sqlalchemy import URL, event
 
 from id3sql.engines.database import Database
 from id3sql.engines.loader import RowBatch
-from id3sql.engines.sqlite.catalog import FLOAT32_TYPE
+from id3sql.engines.sqlite.catalog import FLOAT32_TYPE, ZONED_TYPE
 from id3sql.engines.sqlite.loader import insert_rows
 from id3sql.errors import UsageError, did_you_mean
 from id3sql.frames.columns import FrameColumn
 from id3sql.sql.compose import Sql, join, sql
+from id3sql.sql.dialect import Dialect
 from id3sql.sql.keys import likely_key, row_number_name
 from id3sql.tree import Kind
 from id3sql.tree.values import coerce
@@ -58,16 +59,8 @@ class FrameDatabase(Database):
 
     def _load(self, columns: Sequence["_StoredColumn"], key: Sequence[str]) -> None:
         dialect, table = self.connector.dialect, Sql(TABLE_NAME)
-        types = {**dialect.types, Kind.FLOAT32: FLOAT32_TYPE}
-        for kind in (Kind.DATE, Kind.DATETIME):
-            types[kind] = sql("{} COLLATE {}", types[kind], _BY_TIME)
         definitions = (
-            sql(
-                "{} {}",
-                dialect.quote(each.column.name),
-                types[each.kind] if each.kind else dialect.quote(f"{each.type_name} as blob"),
-            )
-            for each in columns
+            sql("{} {}", dialect.quote(each.column.name), each.type_in(dialect)) for each in columns
         )
         names = join(sql("{} COLLATE BINARY", dialect.quote(name)) for name in key)
         with self.session(create=True) as session:
@@ -104,6 +97,14 @@ class _StoredColumn:
             spell = str if kind.is_temporal or kind is Kind.DECIMAL else lambda value: value
             distinct = [each if each is None else spell(coerce(each, kind)) for each in distinct]
         return cls(column, kind, distinct=np.array(distinct, object))
+
+    def type_in(self, dialect: Dialect) -> Sql:
+        if self.kind is None:
+            return dialect.quote(f"{self.type_name} as blob")
+        if self.kind.is_temporal:
+            name = ZONED_TYPE if self.column.has_zone else dialect.types[self.kind]
+            return sql("{} COLLATE {}", name, _BY_TIME)
+        return FLOAT32_TYPE if self.kind is Kind.FLOAT32 else dialect.types[self.kind]
 
     def values(self, rows: slice) -> list[Any]:
         array, is_null = self.column.array[rows], self.column.is_null[rows]

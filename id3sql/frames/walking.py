@@ -14,6 +14,7 @@ from id3sql.tree.boosting import walk
 from id3sql.tree.date_parts import DatePart
 from id3sql.tree.features import NULL_CODE
 from id3sql.tree.predictor import feature_value, missing_columns_error, unseen_value_error
+from id3sql.tree.zones import check_zone
 
 Indexes = NDArray[np.intp]
 
@@ -27,6 +28,9 @@ def find_stops(tree: Tree, columns: Mapping[str, FrameColumn], rows: int) -> lis
     if not set(tree.columns) <= set(columns):
         raise missing_columns_error("frame", [*columns], tree.features)
     read = {name: columns[name] for name in tree.columns}
+    for name, column in read.items():
+        if name in tree.training.has_zone and _holds_times(column):
+            check_zone(tree.training, name, has_zone=column.has_zone, in_frame=True)
     roots = [tree.root, *(tree.boosting.trees if tree.boosting else ())]
     features = _with_tested_edges(tree.features, roots)
     widest = max((each.width for each in features.values()), default=0)
@@ -88,6 +92,11 @@ class _StepTable:
                     self._steps[start + first : start + last + 1] = child
                 child = self._link(relation.child, child)
         return child
+
+
+def _holds_times(column: FrameColumn) -> bool:
+    """Not as text, where each value names its own zone or none."""
+    return column.kind in (Kind.DATE, Kind.DATETIME) and not column.is_null.all()
 
 
 def _with_tested_edges(

@@ -15,6 +15,7 @@ from id3sql.sql.compose import Part, Sql, all_of, join, sql
 from id3sql.sql.dialect import Dialect
 from id3sql.sql.schema import Column, Schema, TableName
 from id3sql.tree import DatePart, Feature, Kind, Tree
+from id3sql.tree.zones import check_zone
 
 _QUERY = re.compile(r"\s*(\(|--|/\*|select\b.*\bfrom\b|with\b.*\bselect\b)", re.I | re.DOTALL)
 
@@ -43,6 +44,7 @@ class Source:
     filters: tuple[Sql, ...] = ()
     weight: Sql | None = None
     """How many rows each stands for, where that is not one."""
+    is_frame: bool = False
 
     @property
     def count(self) -> Sql:
@@ -102,7 +104,11 @@ class Source:
         return column
 
     def columns_for(self, tree: Tree) -> dict[str, Column]:
-        return self.columns_of(tree.features.values())
+        columns = self.columns_of(tree.features.values())
+        for name in tree.columns:
+            if not (column := self.model_column(name)).is_blank:
+                check_zone(tree.training, name, has_zone=column.has_zone, in_frame=self.is_frame)
+        return columns
 
     def columns_of(self, features: Iterable[Feature]) -> dict[str, Column]:
         return {each.name: self.column_for(each) for each in features}
@@ -145,7 +151,8 @@ def describe(session: Session, source: str, filters: Sequence[str], key: Sequenc
     primary_key = tuple(columns[name] for name in schema.primary_key)
     described = Source(dialect, source_title(source), relation, columns, (), primary_key)
     key_names = {described.column(name).name for name in key or schema.primary_key}
-    described = replace(described, key=tuple(c for c in schema.columns if c.name in key_names))
+    key_columns = tuple(each for each in schema.columns if each.name in key_names)
+    described = replace(described, key=key_columns, is_frame=session.connector.holds_frame)
     return described.filtered(*(_checked_filter(session, described, each) for each in filters))
 
 

@@ -228,6 +228,11 @@ class _TreeParser:
             held_out_from=start
             if start is None or _is_number(start)
             else typed(start, str, "a time"),
+            has_zone={
+                typed(name, str, "a column's name"): typed(flag, bool, "has_zone")
+                for name, flag in document.get("has_zone", {}).items()
+            },
+            from_frame=typed(document.get("from_frame", False), bool, "from_frame"),
             sample_rows=None if sampled is None else typed(sampled, int, "a count"),
             rows_without_target=typed(document.get("rows_without_target", 0), int, "a count"),
             left_out=dict(zip(texts(left_out), texts(left_out.values()), strict=True)),

@@ -36,6 +36,9 @@ class Training:
     """In its place in a regression tree: the rows, and their mean and standard deviation."""
     held_out_from: str | float | None = None
     """With `holdout_last`, the lowest value that was held out, in its JSON form."""
+    has_zone: Mapping[str, bool] = field(default_factory=dict)
+    """For each tested column of dates or times. Older models do not say."""
+    from_frame: bool = False
     sample_rows: int | None = None
     """The rows that chose the splits; None in a model of format 1, where all did."""
     scans: int = 0

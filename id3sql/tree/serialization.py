@@ -48,6 +48,7 @@ def to_document(tree: TreeFields) -> Document:
 def header_document(tree: TreeFields) -> Document:
     """All of the document but its `root`."""
     decision, training = tree.decision, tree.training
+    zones = {"has_zone": dict(training.has_zone), "from_frame": training.from_frame}
     return {
         "format": FORMAT if tree.root.probabilities or tree.regression else 1,
         "target": tree.target,
@@ -68,6 +69,7 @@ def header_document(tree: TreeFields) -> Document:
             "held_out_counts": {str(at): [*rows] for at, rows in training.held_out_counts.items()},
             "held_out_amounts": {str(at): [*of] for at, of in training.held_out_amounts.items()},
             "held_out_from": training.held_out_from,
+            **(zones if training.has_zone else {}),
         },
         **({"regression": _regression_document(tree.regression)} if tree.regression else {}),
         **({"boosting": _boosting_document(tree.boosting)} if tree.boosting else {}),

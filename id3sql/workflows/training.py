@@ -46,8 +46,11 @@ def train(
             evaluations.append(
                 cross_validate(reader, tree, fold_trees, trainer.fold, *trainer.not_held_out)
             )
+        tested = map(reader.source.usable_column, tree.columns)
         tree = tree.with_training(
             origin=_origin(reader, table),
+            has_zone={each.name: each.has_zone for each, kind in tested if kind.is_temporal},
+            from_frame=reader.source.is_frame,
             evaluations=(*(each.to_dict() for each in evaluations), *tree.training.evaluations),
             held_out_from=trainer.held_out_from,
             queries=reader.queries,
@@ -87,9 +90,9 @@ def _settings(table: Table, options: dict[str, Any]) -> Settings:
 
 
 def _origin(reader: Reader, table: Table) -> Origin | None:
-    if table.database.connector.holds_frame:
-        return None
     source = reader.source
+    if source.is_frame:
+        return None
     # Afresh, as training may have read rows that arrived while it ran.
     keys = reader.find_keys() if source.is_keyed_by_one_index else range(0)
     return Origin(

@@ -12,6 +12,8 @@ from id3sql.tree import Kind
 
 FLOAT32_TYPE = Sql("ID3SQL_FLOAT32")
 """SQLite has no single precision, so only a column that id3sql filled is known to hold it."""
+ZONED_TYPE = Sql("ID3SQL_UTC_DATETIME")
+"""Likewise for times that had a zone."""
 
 # Declared types are free text. The first pattern that matches says what one means.
 _DECLARED_KINDS = (
@@ -121,7 +123,8 @@ class SQLiteCatalog(Catalog):
         # Any spelling with the same affinity will do, and only INTEGER makes a key the rowid.
         is_mixed = kind is Kind.TEXT and not holds_only_text
         key_type = Sql("BLOB") if kind is None or is_mixed else self.dialect.types[kind]
-        return Column(name, kind, declared, raw, fetched, exact, key_type, kind is None, is_blank)
+        forms, has_zone = (raw, fetched, exact), declared == ZONED_TYPE
+        return Column(name, kind, declared, *forms, key_type, kind is None, is_blank, has_zone)
 
 
 def _kind_of_values(
