@@ -25,7 +25,7 @@ def first_guess(reader: Reader, target: InputColumn, settings: Settings) -> Task
     if settings.task == "regression" and not is_number:
         raise UsageError(
             f"--task regression needs numbers, but {target.name!r} is {target.kind}."
-            " Cast it in a view or a SELECT."
+            f" Cast it {reader.source.where_to_cast}."
         )
     if settings.task == "regression" and target.name in settings.categorical:
         raise UsageError(f"{target.name!r} is in --categorical, so it is no amount. Take it out.")

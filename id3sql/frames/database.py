@@ -1,5 +1,6 @@
 """A frame's rows in a private SQLite database, so that the one learner serves them too."""
 
+import re
 import shutil
 import tempfile
 import weakref
@@ -28,6 +29,8 @@ from id3sql.tree.values import coerce
 TABLE_NAME = "frame"
 _CELLS_PER_BATCH = 100_000
 _MAX_COLUMNS = 1_999
+# MySQL takes '2021/6/5 8:00' too.
+_DAY, _HOUR = re.compile(r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)"), re.compile(r" (\d:)")
 _BY_TIME = Sql("id3sql_by_time")
 """A collation, by which a filter's '2024-01-31' equals that day's midnight, as on a server."""
 
@@ -131,7 +134,8 @@ def _compare_times(first: str, second: str) -> int:
 def _spelled_out(text: str) -> str:
     """As `_StoredColumn.values` writes a time, if it is one."""
     try:
-        moment = datetime.fromisoformat(text)
+        padded = _DAY.sub(lambda day: "{}-{:0>2}-{:0>2}".format(*day.groups()), text)
+        moment = datetime.fromisoformat(_HOUR.sub(r" 0\1", padded))
         in_utc = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
     except (OverflowError, ValueError):
         return text

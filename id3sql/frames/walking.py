@@ -1,5 +1,6 @@
 """Walking many rows down a tree at once. It gives what `Predictor` gives for each."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -18,6 +19,7 @@ from id3sql.tree.zones import check_zone
 
 Indexes = NDArray[np.intp]
 
+_TIME = re.compile(r"\s*\d{4}-?\d\d-?\d\d[^-+Z]*(?P<zone>[-+Z]?)")
 _ROWS_AT_ONCE = 8192  # so that their codes stay in the processor's cache
 _LEVELS_AT_ONCE = 4
 _FEW_EDGES = 100  # comparing with each is then quicker than a search
@@ -28,9 +30,9 @@ def find_stops(tree: Tree, columns: Mapping[str, FrameColumn], rows: int) -> lis
     if not set(tree.columns) <= set(columns):
         raise missing_columns_error("frame", [*columns], tree.features)
     read = {name: columns[name] for name in tree.columns}
-    for name, column in read.items():
-        if name in tree.training.has_zone and _holds_times(column):
-            check_zone(tree.training, name, has_zone=column.has_zone, in_frame=True)
+    for name in filter(tree.training.has_zone.__contains__, read):
+        for has_zone in _zones(read[name]):
+            check_zone(tree.training, name, has_zone=has_zone, in_frame=True)
     roots = [tree.root, *(tree.boosting.trees if tree.boosting else ())]
     features = _with_tested_edges(tree.features, roots)
     widest = max((each.width for each in features.values()), default=0)
@@ -94,9 +96,13 @@ class _StepTable:
         return child
 
 
-def _holds_times(column: FrameColumn) -> bool:
-    """Not as text, where each value names its own zone or none."""
-    return column.kind in (Kind.DATE, Kind.DATETIME) and not column.is_null.all()
+def _zones(column: FrameColumn) -> set[bool]:
+    """Whether its times have a zone. As text, as from read_csv, each says for itself."""
+    if column.kind is Kind.TEXT:
+        times = filter(None, map(_TIME.match, filter(None, column.distinct or ())))
+        return {bool(each["zone"]) for each in times}
+    has_times = column.kind in (Kind.DATE, Kind.DATETIME) and not column.is_null.all()
+    return {column.has_zone} if has_times else set()
 
 
 def _with_tested_edges(

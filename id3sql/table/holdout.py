@@ -50,7 +50,7 @@ def in_holdout(
     if lowest is None:
         raise Id3sqlError(
             f"The held-out rows are those where {column.name!r} is {start} or more, but it is"
-            f" {kind} in {source.title}. Cast it in a view or a SELECT, or train again."
+            f" {kind} in {source.title}. Cast it {source.where_to_cast}, or train again."
         )
     return sql("{} >= {}", column.exact, source.dialect.literal(lowest, kind))
 

@@ -28,7 +28,7 @@ def start_of_latest(reader: Reader, name: str, share: float, among: Sql) -> Valu
     if not kind.is_ordered:
         raise UsageError(
             f"--holdout-last needs dates, times or numbers, but {name!r} is {kind}."
-            " Name another column, or cast it in a view or a SELECT."
+            f" Name another column, or cast it {reader.source.where_to_cast}."
         )
     dialect = reader.source.dialect
     value = dialect.seconds(column.exact) if kind.is_temporal else column.exact

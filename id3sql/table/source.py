@@ -57,6 +57,11 @@ class Source:
         return {} if self.weight is None else {WEIGHT: self.weight}
 
     @property
+    def where_to_cast(self) -> str:
+        """For a message."""
+        return "in the frame" if self.is_frame else "in a view or a SELECT"
+
+    @property
     def is_keyed_by_one_index(self) -> bool:
         """Whether the key is the primary key, of one column."""
         return len(self.key) == 1 and self.key == self.primary_key
@@ -73,7 +78,7 @@ class Source:
         if column.kind is None:
             raise Id3sqlError(
                 f"Column {name!r} has the type {column.type or 'BLOB'}, which a tree cannot use."
-                " Cast it to text, a number or a date in a view or a SELECT."
+                f" Cast it to text, a number or a date {self.where_to_cast}."
             )
         return column, column.kind
 
@@ -94,7 +99,7 @@ class Source:
         ):
             raise Id3sqlError(
                 f"Column {feature.name!r} was {feature.kind} in training, but is {kind} in"
-                f" {self.title}. Cast it in a view or a SELECT, or train again."
+                f" {self.title}. Cast it {self.where_to_cast}, or train again."
             )
         if feature.kind is Kind.FLOAT32 and kind is not Kind.FLOAT32:
             # Round to single precision, as Python will, by arithmetic that every engine has.
@@ -117,7 +122,7 @@ class Source:
         if not column.is_blank and part not in DatePart.all_of(column.kind):
             raise Id3sqlError(
                 f"The tree uses the {part} of {column.name!r}, which is {column.kind} in"
-                f" {self.title}. Cast it to a date and time in a view or a SELECT, or train again."
+                f" {self.title}. Cast it to a date and time {self.where_to_cast}, or train again."
             )
         value = self.dialect.date_part(part, column.fetched)
         return Column(name, Kind.INTEGER, "", value, value, value, Sql(""))
@@ -195,7 +200,7 @@ def _checked_filter(session: Session, source: Source, text: str) -> Sql:
         session.rows(sql("{} LIMIT 0", source.select([1], condition, whole)))
     except DatabaseError as error:
         named = set(re.findall(r"\w+", str(error))) - set(source.columns)
-        words = (word for word in re.findall(r"\w+", text) if word in named)
+        words = (word for word in re.findall(r"\w++(?!\s*\()", text) if word in named)
         hints = filter(None, (did_you_mean(word, source.columns, "") for word in words))
         hint = next(hints, "Write it as you would after WHERE, with text in single quotes.")
         raise error.reworded(f"The filter {text!r} does not run: {error} {hint}") from None

@@ -23,7 +23,7 @@ def weigh(reader: Reader, name: str) -> None:
     column, kind = source.usable_column(name)
     if kind.family != "numbers":
         raise UsageError(
-            f"--weight needs whole numbers, but {name!r} is {kind}. Cast it in a view or a SELECT."
+            f"--weight needs whole numbers, but {name!r} is {kind}. Cast it {source.where_to_cast}."
         )
     weight = source.dialect.floor(column.exact)
     tests = ("{0} IS NULL", "{0} < 0", "{0} > {2}", "{0} <> {1}")

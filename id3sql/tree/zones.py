@@ -3,8 +3,14 @@
 from id3sql.errors import UsageError
 from id3sql.tree.provenance import Training
 
-_ADD = "dt.tz_localize(ZONE), with the zone that its times are in"
-_DROP = "dt.tz_convert(ZONE).dt.tz_localize(None), with the zone of the table's times"
+_ADD = (
+    "dt.tz_localize(ZONE), or Polars' dt.replace_time_zone(ZONE). From read_sql that is the"
+    " session's zone, and from table.rows() it is UTC"
+)
+_DROP = (
+    "dt.tz_convert(ZONE).dt.tz_localize(None), or Polars'"
+    " dt.convert_time_zone(ZONE).dt.replace_time_zone(None), for the zone of the other times"
+)
 
 
 def check_zone(training: Training, name: str, *, has_zone: bool, in_frame: bool) -> None:

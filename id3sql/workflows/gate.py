@@ -32,7 +32,7 @@ from id3sql.tree.words import value_words
 from id3sql.workflows.optimism import estimate_optimism
 
 _MIN_FAIR_ROWS_PER_LABEL = 5
-_GIVE_ROWS = "Name labelled rows to compare on with --table and --where."
+_GIVE_ROWS = "Name labelled rows to compare on with --table and --where, or table= in Python."
 
 
 def training_table(db: Connectable, origin: Origin) -> Table:

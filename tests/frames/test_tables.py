@@ -216,6 +216,17 @@ def test_a_filter_on_dates_finds_the_rows_that_mysql_does(db, kind):
         ):
             where = "t " + test.format(f"'2024-01-31{moment}'")
             assert ours.count(where) == theirs.count(where), where
+    for where in ("t >= '2024-2-1'", "t < '2024/01/31'", "t <= '2024-1-31 8:00'"):
+        assert ours.count(where) == theirs.count(where), where
+
+
+def test_errors_give_a_frames_own_mend():
+    days = pd.date_range("2024-01-01", periods=200)
+    frame = pd.DataFrame({"wear": days, "y": days.month > 3})
+    with pytest.raises(id3sql.Id3sqlError, match=r"Cast it (to a date and time )?in the frame"):
+        id3sql.evaluate(id3sql.train(from_frame(frame), "y"), from_frame(frame.assign(wear="x")))
+    with pytest.raises(id3sql.Id3sqlError, match=r"no such function: year\W+Write it"):
+        from_frame(frame).count("year(wear) = 2024")
 
 
 def test_a_note_gives_a_frames_own_mend_and_the_cell_lists_what_was_left_out():

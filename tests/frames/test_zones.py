@@ -40,6 +40,14 @@ def test_a_frame_has_a_zone_if_training_had_one(convert, then, now, mend):
         id3sql.evaluate(tree, id3sql.Table.from_frame(other))
 
 
+@pytest.mark.parametrize(("then", "now"), [(ZONE, None), (None, ZONE), (None, "America/Lima")])
+def test_times_as_text_are_checked_too(then, now):
+    tree = trained(shifts(then))
+    assert [*tree.predict_frame(shifts(then).astype(str))["prediction"]] == [*shifts()["shift"]]
+    with pytest.raises(id3sql.UsageError, match="time zone in training"):
+        tree.predict_frame(shifts(now).astype(str))
+
+
 def test_any_zone_will_do_and_missing_times_need_none():
     frame, tree = shifts(ZONE), trained(shifts(ZONE))
     moved = frame.assign(started=frame["started"].dt.tz_convert("America/Lima"))
