@@ -9,7 +9,8 @@ FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(
     [
         *("tests.faults.victim", "id3sql.store.migrating", "psycopg", "pymysql", "typer"),
-        *(f"id3sql.workflows.{name}" for name in ("scoring", "training")),
+        *(f"id3sql.workflows.{name}" for name in ("importing", "models", "schedules", "training")),
+        *("id3sql.report.formats", "id3sql.scheduling.worker"),
         *(f"id3sql.engines.{name}" for name in ("mysql", "postgresql", "sqlite")),
         *(f"sqlalchemy.dialects.{name}" for name in ("mysql", "postgresql", "sqlite")),
     ]

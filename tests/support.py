@@ -27,13 +27,14 @@ def run_cli(*args, env=None, check=False, **options):
     `env` adds to the environment, from which the developer's own id3sql settings are left out.
     """
     inherited = {name: text for name, text in os.environ.items() if not name.startswith("ID3SQL_")}
+    environment = inherited | (env or {})
     command = [sys.executable, "-m", "id3sql", *map(str, args)]
-    if env or options:
+    if options or any(not name.startswith("ID3SQL_") for name in env or ()):
         usual = {"capture_output": True, "encoding": "utf-8", "timeout": 300}
-        return subprocess.run(command, env=inherited | (env or {}), check=check, **usual | options)
+        return subprocess.run(command, env=environment, check=check, **usual | options)
     with tempfile.TemporaryDirectory() as folder:
         outputs = Path(folder, "out"), Path(folder, "err")
-        process = FORKS.Process(target=run_command, args=(command[3:], inherited, outputs))
+        process = FORKS.Process(target=run_command, args=(command[3:], environment, outputs))
         process.start()
         process.join(300)
         process.kill()

@@ -66,19 +66,18 @@ class Database:
         """
         if key is None:
             key = ("id",) if "id" in columns else ()
-        slots = {name: f"c{index}" for index, name in enumerate(columns)}
         definition = sa.Table(
             table,
             sa.MetaData(),
             *(
-                sa.Column(name, _sql_type(kind), key=slots[name], autoincrement=False, quote=True)
+                sa.Column(name, _sql_type(kind), autoincrement=False, quote=True)
                 for name, kind in columns.items()
             ),
-            *self._key_constraints([slots[name] for name in key]),
+            *self._key_constraints(key),
             quote=True,
             mysql_charset="utf8mb4",
         )
-        records = [dict(zip(slots.values(), _in_order(row, columns), strict=True)) for row in rows]
+        records = [_in_order(row, columns) for row in rows]
         self.execute(f"DROP TABLE IF EXISTS {self.quote(table)}")
         with self.engine.begin() as connection:
             definition.create(connection)
@@ -112,7 +111,11 @@ class Database:
         return [sa.PrimaryKeyConstraint(*key)] if key else []
 
     def _insert(self, connection, table, records):
-        connection.execute(table.insert(), records)
+        """Straight to the driver, as filling tables is a tenth of the tests' time."""
+        dialect = connection.dialect
+        slots = ", ".join(["?" if dialect.paramstyle == "qmark" else "%s"] * len(table.columns))
+        insert = f"INSERT INTO {dialect.identifier_preparer.format_table(table)} VALUES ({slots})"
+        connection.exec_driver_sql(insert, _bound(dialect, table, records))
 
 
 class SQLiteDatabase(Database):
@@ -171,6 +174,12 @@ class MySQLDatabase(ServerDatabase):
 
 
 class PostgreSQLDatabase(ServerDatabase):
+    def _insert(self, connection, table, records):
+        cursor = connection.connection.cursor()
+        with cursor, cursor.copy(f"COPY {self.quote(table.name)} FROM STDIN") as copy:
+            for row in _bound(connection.dialect, table, records):
+                copy.write_row(row)
+
     def _create_user(self, user, password, grants):
         self.execute(f"CREATE USER {user} PASSWORD '{password}'")
         # Everyone has these two unless they are taken away.
@@ -206,6 +215,14 @@ class _AsWritten(sa.types.UserDefinedType):
 
 def _sql_type(kind):
     return _AsWritten(kind) if isinstance(kind, str) else kind
+
+
+def _bound(dialect, table, records):
+    """The rows as SQLAlchemy would hand them to the driver."""
+    converters = (each.type.dialect_impl(dialect).bind_processor(dialect) for each in table.columns)
+    columns = zip(converters, zip(*records, strict=True), strict=True)
+    converted = (map(convert, values) if convert else values for convert, values in columns)
+    return [*zip(*converted, strict=True)]
 
 
 def _in_order(row, columns):

@@ -41,7 +41,7 @@ class TrinoDatabase(Database):
             f"INSERT INTO {self.quote(table.name)} SELECT {cells}"
             " FROM UNNEST(CAST(json_parse(?) AS ARRAY(ARRAY(VARCHAR)))) AS given (cells)"
         )
-        rows = [json.dumps([_as_text(value) for value in record.values()]) for record in records]
+        rows = [json.dumps([_as_text(value) for value in record]) for record in records]
         batch_size = max(1, CHARACTERS_PER_INSERT // max(map(len, rows)))
         for start in range(0, len(rows), batch_size):
             batch = ",".join(rows[start : start + batch_size])
