@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 OLDEST := $(VENV)/oldest
 INSTALLED := $(VENV)/.installed
 
-.PHONY: demo test test-oldest test-trino lint benchmark
+.PHONY: demo test test-slow test-oldest test-trino lint benchmark
 
 demo: $(INSTALLED)
 	$(BIN)/id3sql demo $(ARGS)
@@ -14,7 +14,10 @@ demo: $(INSTALLED)
 # Hundreds of them start the command, which would compile it afresh where Python writes no bytecode.
 test: $(INSTALLED)-test
 	$(BIN)/python -m compileall -q id3sql
-	$(BIN)/pytest --numprocesses 4 $(ARGS)
+	$(BIN)/pytest --numprocesses 4 -m "not slow" $(ARGS)
+
+test-slow: $(INSTALLED)-test
+	$(BIN)/pytest --numprocesses 4 -m slow $(ARGS)
 
 # The tests that need no server, on the oldest version of each library that pyproject.toml allows.
 test-oldest: $(INSTALLED)-lint

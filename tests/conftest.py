@@ -31,12 +31,18 @@ settings.load_profile("id3sql")
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "engines(*names): give `db` only these engines")
+    config.addinivalue_line("markers", "slow: injects faults, starts its own servers, or is large")
     for name in ENGINES:
         config.addinivalue_line("markers", f"{name}: runs on {name}")
     # PyMySQL loads the system's CAs for each connection, in a quarter of the tests' time.
     os.environ["SSL_CERT_FILE"] = os.devnull
     # Unwind as on Ctrl-C, so that servers and databases are still cleaned up.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+def pytest_itemcollected(item):
+    if "private_server" in item.fixturenames:
+        item.add_marker("slow")
 
 
 def pytest_collection_finish():

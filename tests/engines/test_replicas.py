@@ -8,6 +8,8 @@ from id3sql import schedules
 from tests.servers.replication import binlog_mark, binlog_since, replicated
 from tests.shop import Shop, eventually
 
+pytestmark = pytest.mark.slow
+
 ENGINES = [pytest.param(name, marks=getattr(pytest.mark, name)) for name in ("mysql", "mariadb")]
 
 

@@ -104,6 +104,7 @@ def test_labels_of_every_type(db, both, kind, labels):
     ],
     ids=["integer", "text", "composite", "none"],
 )
+@pytest.mark.slow
 def test_large_tables_are_sampled_alike(both, key, settings):
     draw = random.Random(3)
     columns = {
@@ -130,6 +131,7 @@ def test_large_tables_are_sampled_alike(both, key, settings):
     assert tree.features["town"].is_pooled
 
 
+@pytest.mark.slow
 def test_a_tree_of_5000_leaves(db, both):
     draw = random.Random(4)
     columns = {"id": sa.Integer, **dict.fromkeys("abcde", sa.String(4)), "label": sa.String(4)}

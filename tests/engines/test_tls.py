@@ -24,6 +24,8 @@ from tests.servers.local import LOCAL_SERVERS
 from tests.servers.sources import FAST_OPTIONS
 from tests.support import run_cli
 
+pytestmark = pytest.mark.slow
+
 PASSWORD, KEY_PASSWORD = "hunter2login", "hunter2key"
 OTHER_HOST = "localhost"  # the same server, by a name that its certificate lacks
 CLIENT = "ssl_cert=client.pem&ssl_key=client.key"

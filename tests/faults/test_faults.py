@@ -17,6 +17,8 @@ from tests.faults.trials import JOBS, Trials
 from tests.servers.database import SQLiteDatabase, fresh_database
 from tests.servers.sources import given_url
 
+pytestmark = pytest.mark.slow
+
 TRIALS = int(os.environ.get("ID3SQL_FAULT_TRIALS", "1"))
 SEED = os.environ.get("ID3SQL_FAULT_SEED", "0")
 DRAWS = 12

@@ -14,6 +14,8 @@ import id3sql
 from id3sql import models, schedules
 from tests.shop import COLUMNS, PLANS, Shop, customers
 
+pytestmark = pytest.mark.slow
+
 ROWS = 200
 TICKS = 12
 DIGITS = ", ".join(f"'{n}'" for n in range(72))

@@ -10,6 +10,7 @@ ROWS = 150_000  # at 2 KB each in memory, over the budget
 
 
 @pytest.mark.engines("mysql", "mariadb")
+@pytest.mark.slow
 def test_an_event_publishes_a_table_that_has_outgrown_the_servers_memory(event_db):
     shop, db = Shop(event_db), event_db
     db.execute(

@@ -81,6 +81,7 @@ def test_a_private_server_keeps_its_options_and_data_over_a_crash(private_server
 @pytest.mark.parametrize(
     "name", [pytest.param(name, marks=getattr(pytest.mark, name)) for name in ("mysql", "mariadb")]
 )
+@pytest.mark.slow
 def test_a_replica_follows_over_a_restart_and_says_why_it_stopped(name):
     with replicated(name) as pair:
         db = pair.primary.database()

@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import signal
 
+import pytest
 import sqlalchemy as sa
 
 from id3sql import Store
@@ -12,6 +13,8 @@ from id3sql.store.revisions import VERSION_TABLE, head
 from id3sql.store.tables import metadata
 from id3sql.workflows import models
 from tests.report.trees import ages, tennis
+
+pytestmark = pytest.mark.slow
 
 
 def kills(work):
