@@ -12,12 +12,11 @@ demo: $(INSTALLED)
 
 # Four workers on any machine: each starts its own servers, and many tests wait for an event.
 # Hundreds of them start the command, which would compile it afresh where Python writes no bytecode.
-test: $(INSTALLED)-test
+test: MARKS := not slow
+test-slow: MARKS := slow
+test test-slow: $(INSTALLED)-test
 	$(BIN)/python -m compileall -q id3sql
-	$(BIN)/pytest --numprocesses 4 -m "not slow" $(ARGS)
-
-test-slow: $(INSTALLED)-test
-	$(BIN)/pytest --numprocesses 4 -m slow $(ARGS)
+	$(BIN)/pytest --numprocesses 4 -m "$(MARKS)" $(ARGS)
 
 # The tests that need no server, on the oldest version of each library that pyproject.toml allows.
 test-oldest: $(INSTALLED)-lint

@@ -56,10 +56,11 @@ def test_neighbouring_floats_are_written_exactly(db):
     assert id3sql.evaluate(id3sql.train(table, "y", classic=True), table).accuracy == 1
 
 
+@pytest.mark.slow
 def test_a_deep_tree_on_dates_fits_the_parser(db):
     """Datetimes are read by the more deeply nested SQL."""
     choose, start = random.Random(0), datetime(2020, 1, 1, 5)
-    days = [(choose.randrange(600), choose.randrange(600)) for _ in range(4000)]
+    days = [(choose.randrange(600), choose.randrange(600)) for _ in range(15_000)]
     rows = [
         (at, start + timedelta(a), start + timedelta(b), (a // 19 + b // 23) % 3)
         for at, (a, b) in enumerate(days)
@@ -73,7 +74,7 @@ def test_a_deep_tree_on_dates_fits_the_parser(db):
         bins={c: [start + timedelta(d) for d in range(0, 600, 2)] for c in "ab"},
     )
     assert walked_counts(tree, table.rows()) == stored_counts(tree)
-    assert id3sql.evaluate(tree, table).rows == 4000
+    assert id3sql.evaluate(tree, table).rows == 15_000
 
 
 def test_a_full_tree_too_nested_for_the_parser_is_scored_right(db):
