@@ -86,7 +86,7 @@ def _cast_note(reader: Reader, name: str, kind: Kind, odd: Sequence[str], *, is_
     if not is_plain:
         first = f", once they are written as {_PLAIN_FORMS[kind]}"
     mend = f"Give it in a view or a SELECT as {source.dialect.cast_text(text, kind)}{first}."
-    if reader.session.connector.holds_frame:
+    if source.is_frame:
         mend = f"Convert it, as with pandas.to_{'datetime' if kind.is_temporal else 'numeric'}."
     return (
         f"{name!r} holds {kind.family} as text, so each is a category and no threshold is tried."

@@ -134,12 +134,19 @@ def _compare_times(first: str, second: str) -> int:
 def _spelled_out(text: str) -> str:
     """As `_StoredColumn.values` writes a time, if it is one."""
     try:
-        padded = _DAY.sub(lambda day: "{}-{:0>2}-{:0>2}".format(*day.groups()), text)
-        moment = datetime.fromisoformat(_HOUR.sub(r" 0\1", padded))
+        moment = _read_time(text)
         in_utc = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
     except (OverflowError, ValueError):
         return text
     return in_utc.isoformat(timespec="microseconds")
+
+
+def _read_time(text: str) -> datetime:
+    try:
+        return datetime.fromisoformat(text)  # as every stored value is
+    except ValueError:
+        padded = _DAY.sub(lambda day: "{}-{:0>2}-{:0>2}".format(*day.groups()), text)
+        return datetime.fromisoformat(_HOUR.sub(r" 0\1", padded))
 
 
 def _batches(columns: Sequence[_StoredColumn]) -> Iterator[RowBatch]:

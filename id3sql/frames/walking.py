@@ -30,9 +30,10 @@ def find_stops(tree: Tree, columns: Mapping[str, FrameColumn], rows: int) -> lis
     if not set(tree.columns) <= set(columns):
         raise missing_columns_error("frame", [*columns], tree.features)
     read = {name: columns[name] for name in tree.columns}
-    for name in filter(tree.training.has_zone.__contains__, read):
-        for has_zone in _zones(read[name]):
-            check_zone(tree.training, name, has_zone=has_zone, in_frame=True)
+    for name, column in read.items():
+        if name in tree.training.has_zone:
+            for has_zone in _zones(column):
+                check_zone(tree.training, name, has_zone=has_zone, in_frame=True)
     roots = [tree.root, *(tree.boosting.trees if tree.boosting else ())]
     features = _with_tested_edges(tree.features, roots)
     widest = max((each.width for each in features.values()), default=0)
@@ -98,10 +99,10 @@ class _StepTable:
 
 def _zones(column: FrameColumn) -> set[bool]:
     """Whether its times have a zone. As text, as from read_csv, each says for itself."""
-    if column.kind is Kind.TEXT:
+    if (kind := column.kind) is Kind.TEXT:
         times = filter(None, map(_TIME.match, filter(None, column.distinct or ())))
         return {bool(each["zone"]) for each in times}
-    has_times = column.kind in (Kind.DATE, Kind.DATETIME) and not column.is_null.all()
+    has_times = kind in (Kind.DATE, Kind.DATETIME) and not column.is_null.all()
     return {column.has_zone} if has_times else set()
 
 
